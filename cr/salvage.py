@@ -1,0 +1,106 @@
+"""Take what can be taken from lines that do not parse."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from cr.lines import Json, encode, parse_exactly
+
+# Each false start costs a pass over the line, so there is a bound on them.
+MAX_FALSE_STARTS = 200
+
+_LENIENT = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
+_OPENING = re.compile(r'\{\s*"[A-Za-z_]+"\s*:')
+_RECORD_START = re.compile(rb'\{ *("|\r?$)')
+_TOKEN = re.compile(r'\\.|["{}\[\],]', re.DOTALL)
+_CUT_ESCAPE = re.compile(r"(\\u[dD][89abAB]\w\w)?(\\(u\w{0,3})?)?$")
+_CLOSER = {"{": "}", "[": "]"}
+
+IsRecord = Callable[[Json], bool]
+
+
+class Piece(NamedTuple):
+    data: Json | None  # None if nothing can be read from it
+    raw: bytes | None  # the line to write for a whole record; None for a fragment
+
+
+def salvage(lines: list[bytes], is_record: IsRecord) -> Iterator[tuple[int, list[Piece]]]:
+    """Go through a run of bad lines. Yields how many lines belong together, and their pieces."""
+    at = 0
+    while at < len(lines):
+        count = _split_record(lines, at, is_record)
+        joined = b"".join(lines[at : at + count])
+        yield count, list(_pieces(joined, is_record))
+        at += count
+
+
+def _split_record(lines: list[bytes], first: int, is_record: IsRecord) -> int:
+    """How many lines from `first` make one record: a raw newline or an editor split it."""
+    if not _RECORD_START.match(lines[first]):
+        return 1
+    end = first + 1
+    while end < len(lines) and not _RECORD_START.match(lines[end]):
+        end += 1
+    text = b"".join(lines[first:end]).decode(errors="replace")
+    data, stop = _decode(text, 0)
+    return text.count("\n", 0, stop) + 1 if data and is_record(data) else 1
+
+
+def _decode(text: str, start: int) -> tuple[Json | None, int]:
+    try:
+        data, end = _LENIENT.raw_decode(text, start)
+    except (ValueError, RecursionError):
+        return None, start
+    return (data, end) if isinstance(data, dict) else (None, start)
+
+
+def _pieces(line: bytes, is_record: IsRecord) -> Iterator[Piece]:
+    # Zeros stand for bytes that are gone, so the text on their two sides does not join up.
+    for part in re.split(b"\0+", line):
+        text = part.decode("utf-8-sig", "replace").strip()
+        done = at = false_starts = 0
+        while false_starts < MAX_FALSE_STARTS and (opening := _OPENING.search(text, at)):
+            start = opening.start()
+            data, end = _decode(text, start)
+            if data and is_record(data) and text[end : end + 1] not in ("}", "]"):
+                yield from _fragment(text[done:start])
+                raw = text[start:end].encode()
+                is_clean = b"\n" not in raw and parse_exactly(raw)
+                yield Piece(data, raw if is_clean else encode(data))
+                done = at = end
+            else:
+                false_starts += data is None
+                at = max(end, start + 1)
+        yield from _fragment(text[done:])
+
+
+def _fragment(text: str) -> Iterator[Piece]:
+    if text := text.strip(" \t\r\n,"):
+        yield Piece(complete(text) if text[0] == "{" else None, None)
+
+
+def complete(text: str) -> Json | None:
+    """The object that a cut-off JSON text holds so far."""
+    closers: list[str] = []
+    in_string = False
+    comma = depth_at_comma = 0
+    for token in _TOKEN.finditer(text):
+        char = token[0]
+        if char == '"':
+            in_string = not in_string
+        elif in_string:
+            continue
+        elif char in _CLOSER:
+            closers.append(_CLOSER[char])
+        elif char == ",":
+            comma, depth_at_comma = token.start(), len(closers)
+        elif char in "}]" and closers:
+            closers.pop()
+            comma, depth_at_comma = token.end(), len(closers)
+    endings = [text[:-12] + _CUT_ESCAPE.sub("", text[-12:]), text] if in_string else [text]
+    attempts = [(ending + '"' * in_string, closers) for ending in endings]
+    for start, still_open in [*attempts, (text[:comma], closers[:depth_at_comma])]:
+        if data := _decode(start + "".join(reversed(still_open)), 0)[0]:
+            return data
+    return None

@@ -1,0 +1,84 @@
+"""How many tokens a replay is, and how many its model can take. cr-check(1) has the error."""
+
+import re
+
+from cr.blocks import MEDIA_TYPES, flatten, type_of
+from cr.records import ASSISTANT, BOUNDARY, FILLER, MEDIA, UNSENT, Record
+from cr.replay import Replay
+
+# Characters of content per token: real sessions have 1.5 to 2.9 at the median, by model.
+USUAL_DENSITY = 2.5
+LOWEST_DENSITY = 1.0
+HIGHEST_DENSITY = 4.5
+MEDIA_TOKENS = 1600
+WINDOWS = (200_000, 1_000_000)
+# Less growth than this says more about the client's own text than about the conversation.
+_ENOUGH_GROWTH = 20_000
+
+
+def characters(replay: Replay) -> int:
+    summary = replay.boundary.weight if replay.boundary else 0
+    return summary + sum([record.weight for record in replay.messages])
+
+
+def media_counts(replay: Replay) -> dict[Record, int]:
+    blocks = replay.transcript.blocks
+    return {
+        record: sum(type_of(block) in MEDIA_TYPES for block in flatten(blocks(record)))
+        for record in replay.sent_with(MEDIA)
+    }
+
+
+def low_estimate(replay: Replay) -> int:
+    return int(characters(replay) / HIGHEST_DENSITY)
+
+
+def estimate(replay: Replay) -> int:
+    """What the last reply recorded, plus what came after it; failing that, a count by size."""
+    reply = replay.last_reply
+    is_current = reply and (not replay.boundary or reply.rank > replay.boundary.rank)
+    if reply and is_current and (used := usage(replay, reply)) >= max(low_estimate(replay), 1):
+        later = 0
+        for record in reversed(replay.messages):
+            if record is reply:
+                return used + int(later / USUAL_DENSITY)
+            later += record.weight
+    media = sum(media_counts(replay).values())
+    return int(characters(replay) / USUAL_DENSITY) + media * MEDIA_TOKENS
+
+
+def density(replay: Replay) -> float:
+    """Characters per token, from this session's own growth. It errs towards more tokens."""
+    messages = replay.messages
+    replies = [at for at, record in enumerate(messages) if _has_usage(record)]
+    if not replies:
+        return USUAL_DENSITY
+    first, last = replies[0], replies[-1]
+    growth = usage(replay, messages[last]) - usage(replay, messages[first])
+    if growth < _ENOUGH_GROWTH:
+        return USUAL_DENSITY
+    own = sum(record.weight for record in messages[first + 1 : last + 1]) / growth
+    return min(max(own, LOWEST_DENSITY), USUAL_DENSITY)
+
+
+def window(replay: Replay, error: str) -> int:
+    """The limit that an error names, or the largest that the session is seen to have used."""
+    if named := re.search(r"> (\d{4,9}) maximum", error):
+        return int(named[1])
+    peaks = [replay.last_reply]
+    reply = None
+    for record in replay.transcript.records:
+        if record.kind == BOUNDARY:
+            peaks.append(reply)
+        elif _has_usage(record):
+            reply = record
+    used = max(usage(replay, record) if record else 0 for record in peaks)
+    return next((size for size in WINDOWS if used <= size), used)
+
+
+def usage(replay: Replay, reply: Record) -> int:
+    return replay.transcript.dialect.usage(replay.transcript.data(reply))
+
+
+def _has_usage(record: Record) -> bool:
+    return record.kind == ASSISTANT and not record.flags & (FILLER | UNSENT)
