@@ -1,0 +1,1 @@
+"""Transcripts and reports, for people to read."""

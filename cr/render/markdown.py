@@ -1,0 +1,86 @@
+"""Markdown. A message keeps its own formatting, but cannot reach outside itself."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import TYPE_CHECKING
+
+from cr.lines import Json
+from cr.render.entries import SPEAKERS, Entry, Part, label
+from cr.render.safe import printable
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+# A code span on one line, an escape, or what would become HTML, an image or a script link.
+_INLINE = re.compile(
+    r"(?<!`)(`+)(?!`)[^`\n|]{1,400}\1(?!`)|\\[\\`<!\]]|<|!(?=\[)|\](?=\((?!https?://)|:)|`"
+)
+
+
+def markdown(about: Json, entries: Iterable[Entry]) -> Iterator[str]:
+    yield f"# Session {literal(about['session'])}\n\n{literal(about['path'])}\n\n"
+    speaker = None
+    for role, time, line, parts, remark in entries:
+        if not parts:
+            speaker = None
+            note = "The conversation was compacted here" if role == "boundary" else ""
+            yield f"---\n\n*{note or f'Line {line} is damaged'}.*\n\n"
+            continue
+        # A reply's records and its tools' results read as one turn.
+        is_same_turn = role in ("assistant", "tool") and speaker == ("assistant", remark)
+        if not is_same_turn:
+            speaker = role, remark
+            details = ", ".join(filter(None, (literal(time[:16].replace("T", " ")), remark)))
+            yield f"## {SPEAKERS[role]}\n\n" + (f"*{details}*\n\n" if details else "")
+        yield from map(_part, parts)
+
+
+def _part(part: Part) -> str:
+    kind, text, _ = part
+    if kind == "text":
+        return f"{contained(text)}\n\n"
+    if kind == "media":
+        return f"*{text}*\n\n"
+    return f"**{literal(label(part))}**\n\n{fenced(text)}\n\n"
+
+
+def fenced(text: str) -> str:
+    longest = max(map(len, re.findall("```+", text))) if "```" in text else 2
+    fence = "`" * (longest + 1)
+    return f"{fence}\n{text.rstrip()}\n{fence}"
+
+
+def literal(text: str) -> str:
+    return re.sub(r"([\\`*_<\[\]])", r"\\\1", printable(text))
+
+
+@cache
+def _block_parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("commonmark", {"html": False}).disable(["inline", "reference"])
+
+
+def contained(text: str) -> str:
+    """With HTML, images and odd links escaped outside code, and an open fence closed."""
+    has_fence = "```" in text or "~~~" in text
+    if not (has_fence or "<" in text or "]" in text):
+        return text
+    if not has_fence:
+        return _escaped(text)
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    tokens = _block_parser().parse("\n".join([*lines, "", "end"]))
+    pieces, done = [], 0
+    for token in tokens:
+        if token.type == "fence" and token.map:
+            start, end = token.map
+            pieces += [*map(_escaped, lines[done:start]), *lines[start:end]]
+            done = end
+            if end > len(lines) + 1:
+                pieces.append(token.markup)
+    return "\n".join([*pieces, *map(_escaped, lines[done:])])
+
+
+def _escaped(text: str) -> str:
+    return _INLINE.sub(lambda found: found[0] if len(found[0]) > 1 else f"\\{found[0]}", text)

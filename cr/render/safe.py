@@ -1,0 +1,46 @@
+"""Keep transcript text from acting on a terminal or a shell."""
+
+import re
+
+# The bytes that make a terminal do something. 0xC2 starts the C1 controls in UTF-8.
+_ACTIVE = b"\x00\x05\x07\x08\x0b\x0c\r\x0e\x0f\x1b\x7f\xc2"
+_ACTIVE_SEQUENCE = rb"[\x00\x05\x07\x08\x0b\x0c\x0e\x0f\x1b\x7f]|\r\n?|\xc2[\x80-\x9f]"
+_SHELL_WORD = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789=./-_")
+
+
+def printable(text: str) -> str:
+    """On one line, with an escape for whatever is not a visible character."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def inert(text: bytes) -> bytes:
+    """UTF-8 with pictures in place of control characters. Newlines and tabs stay."""
+    if not any(byte in text for byte in _ACTIVE):
+        return text
+    return re.sub(_ACTIVE_SEQUENCE, _picture, text)
+
+
+def _picture(control: re.Match[bytes]) -> bytes:
+    if control[0] == b"\r\n":
+        return b"\n"
+    return chr(0x2400 + control[0][0] if control[0][0] < 0x20 else 0xFFFD).encode()
+
+
+def shell_command(words: list[str]) -> str:
+    if all(word and _SHELL_WORD.issuperset(word) for word in words):
+        return " ".join(words)
+    import shlex
+
+    return " ".join(shlex.quote(word) if word.isprintable() else _escaped(word) for word in words)
+
+
+def _escaped(word: str) -> str:
+    """For bash and zsh: a name that cannot be shown or pasted as it is."""
+    data = word.encode("utf-8", "surrogateescape" if _is_file_name(word) else "replace")
+    return "$'" + "".join(chr(b) if chr(b) in _SHELL_WORD else f"\\x{b:02x}" for b in data) + "'"
+
+
+def _is_file_name(word: str) -> bool:
+    return not re.search("[\ud800-\udc7f\udd00-\udfff]", word)

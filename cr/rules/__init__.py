@@ -1,0 +1,1 @@
+"""Rules find problems and say how to mend them, over records that look alike for every client."""

@@ -1,0 +1,215 @@
+"""Ids and parents. What has come adrift is hung back where it was; valid branches never merge."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from cr.edits import Edit, link, set_field
+from cr.records import (
+    ASSISTANT,
+    BOUNDARY,
+    DELIBERATE,
+    LINK,
+    PROGRESS,
+    SIDECHAIN,
+    TORN,
+    UNKNOWN,
+    Record,
+)
+from cr.replay import Replay, chain_to
+from cr.rules.case import Case, Finding
+
+
+def missing_ids(case: Case) -> Iterator[Finding]:
+    if case.replay.is_tidy:
+        return
+    nodes = [r for r in case.replay.records if r.kind <= PROGRESS]
+    known = {record.id for record in nodes}
+    for at in [at for at, record in enumerate(nodes) if record.id is None and record.kind <= LINK]:
+        record = nodes[at]
+        # Only a neighbour's word counts: a broken link further on may have another cause.
+        named = (r.parent for r in nodes[at + 1 : at + 2] if r.parent and r.parent not in known)
+        new = next(named, None) or case.transcript.new_id("id", record)
+        known.add(new)
+        code = "torn-line" if record.flags & TORN else "missing-id"
+        edits = [set_field(record, case.dialect.id_key, new)]
+        yield Finding(code, record, edits, witnesses=[record])
+
+
+def duplicate_ids(case: Case) -> Iterator[Finding]:
+    """A record written twice is harmless. One that differs in content and parent is another."""
+    if case.replay.is_tidy:
+        return
+    latest: dict[str | None, Record] = {}
+    renamed: dict[str | None, tuple[str, list[Edit]]] = {}
+    findings = []
+    for record in case.replay.records:
+        if record.parent in renamed and record.kind <= UNKNOWN:
+            new, edits = renamed[record.parent]
+            edits.append(link(record, new))
+        if record.kind > LINK or not record.id:
+            continue
+        earlier = latest.setdefault(record.id, record)
+        if earlier.parent != record.parent and _differ(case, earlier, record):
+            new = case.transcript.new_id("duplicate", record)
+            edits = [set_field(record, case.dialect.id_key, new)]
+            renamed[record.id] = new, edits
+            findings.append(Finding("duplicate-id", record, edits, witnesses=[earlier, record]))
+    yield from findings
+
+
+def _differ(case: Case, one: Record, other: Record) -> bool:
+    if one.kind != other.kind:
+        return True
+    if one.kind > ASSISTANT:
+        return one.time != other.time
+    return case.transcript.blocks(one) != case.transcript.blocks(other)
+
+
+def broken_links(case: Case) -> Iterator[Finding]:
+    """Look at every link, not only those on the walk: a fault can hide the leaf itself."""
+    replay = case.replay
+    breaks = _breaks(case)
+    if not breaks:
+        return
+    was = {record: record.up for record in breaks}
+    targets = _reattach(replay, breaks)
+    needed = _needed(case)
+    for record, up in was.items():
+        record.up = up
+    for record, code in breaks.items():
+        if record in targets:
+            edits = [link(record, targets[record].id)]
+            harmless = record not in needed and code != "parent-cycle"
+            yield Finding(code, record, edits, note=harmless)
+        elif code == "parent-cycle":
+            yield Finding(code, record, [link(record, None)])
+
+
+def _breaks(case: Case) -> dict[Record, str]:
+    replay = case.replay
+    suspects = [r for r in replay.index.values() if r.up is None or r.up.rank >= r.rank]
+    breaks = dict.fromkeys(_cycle_cuts([r for r in suspects if r.up]), "parent-cycle")
+    roots = [r for r in suspects if r.up is None and (r.kind != BOUNDARY or r.parent is not None)]
+    first = next(iter(replay.index.values()), None)
+    if not breaks and roots in ([], [first]):
+        return {}
+    unknown = {r.id for r in replay.records if r.kind == UNKNOWN}
+    accidents = set() if case.dialect.restarts else _accidental_roots(replay)
+    for record in roots:
+        if record.parent is not None:
+            breaks[record] = "unknown-link" if record.parent in unknown else "dangling-parent"
+        elif record in accidents:
+            breaks[record] = "null-parent"
+    return dict(sorted(breaks.items(), key=lambda item: item[0].rank))
+
+
+def _cycle_cuts(forward: list[Record]) -> Iterator[Record]:
+    """In each cycle, the record whose link points forward in the file without good reason."""
+    walked: dict[Record, Record] = {}
+    for start in forward:
+        trail = []
+        record: Record | None = start
+        while record is not None and record not in walked:
+            walked[record] = start
+            trail.append(record)
+            record = record.up
+        if record is not None and walked[record] is start and trail:
+            ring = [r for r in trail[trail.index(record) :] if r.up and r.up.rank >= r.rank]
+            yield min(ring, key=lambda r: (bool(r.results and r.up and r.up.calls), r.rank))
+
+
+def _accidental_roots(replay: Replay) -> set[Record]:
+    """Roots that follow a reply of their own session, or that lead to one with no prompt."""
+    found: set[Record] = set()
+    replied: set[str | None] = set()
+    pending: list[Record] = []
+    rewound = prompted = False
+    for record in replay.records:
+        rewound |= bool(record.flags & DELIBERATE)
+        if record.kind > LINK or record.flags & SIDECHAIN:
+            continue
+        if record.parent is None:
+            pending.append(record)
+            prompted = False
+        prompted |= record.is_prompt
+        if record.kind == ASSISTANT:
+            if not (rewound and prompted):  # going back to before the first prompt makes a root
+                found.update(r for r in pending if r.session in replied or not prompted)
+            replied.add(record.session)
+            pending, rewound = [], False
+    return found | {r for r in pending if r.session in replied and not rewound}
+
+
+def _reattach(replay: Replay, breaks: dict[Record, str]) -> dict[Record, Record]:
+    """Choose a parent for each break, and set `up` to it."""
+    nodes = sorted(replay.index.values(), key=lambda r: r.rank)
+    unknown = {r.id: r for r in replay.records if r.kind == UNKNOWN}
+    calls = {call: r for r in nodes for call in r.calls}
+    tops: dict[Record, Record] = {}
+    for record in breaks:
+        record.up = None
+    lanes: dict[object, list[Record]] = {}
+    last_child: dict[Record, Record] = {}
+    targets: dict[Record, Record] = {}
+    last_seen = {record.session: record.rank for record in nodes}
+    for record in nodes:
+        side = record.flags & SIDECHAIN
+        if record in breaks:
+            lane = lanes.get((record.session, side))
+            if not lane and record.parent and (shared := lanes.get(side)):
+                # A fork changes the session id, and the old one never comes back.
+                lane = shared if last_seen[shared[-1].session] < record.rank else None
+            hints = [calls.get(call) for call in record.results[:1]]
+            hints.append(_past_unknown(record, unknown, replay))
+            nearest = (_end_of(r, last_child) for r in reversed(lane or ()))
+            for candidates in (filter(None, hints), nearest):
+                outside = (r for r in candidates if _top(r, tops) is not record)
+                for target in islice(outside, 0 if record in targets else 1):
+                    record.up = targets[record] = target
+        if record.kind <= BOUNDARY:
+            lanes.setdefault((record.session, side), []).append(record)
+            lanes.setdefault(side, []).append(record)
+        elif record.up:
+            last_child[record.up] = record
+    return targets
+
+
+def _past_unknown(
+    record: Record, unknown: dict[str | None, Record], replay: Replay
+) -> Record | None:
+    parent = record.parent
+    for _ in unknown:
+        if parent not in unknown:
+            break
+        parent = unknown[parent].parent
+    return replay.index.get(parent) if parent != record.parent else None
+
+
+def _end_of(message: Record, last_child: dict[Record, Record]) -> Record:
+    """The last of the attachments and notices that hang from a message: they are sent too."""
+    while message in last_child:
+        message = last_child[message]
+    return message
+
+
+def _top(record: Record, tops: dict[Record, Record]) -> Record:
+    """The root above a record. `tops` keeps the short cuts."""
+    trail = []
+    while (up := tops.get(record) or record.up) is not None:
+        trail.append(record)
+        record = up
+    tops.update(dict.fromkeys(trail, record))
+    return record
+
+
+def _needed(case: Case) -> set[Record]:
+    """The records whose links decide what a resume sends, once every break is mended."""
+    replay = case.replay
+    last = max(replay.index.values(), key=lambda r: (not r.flags & SIDECHAIN, r.rank))
+    needed: set[Record] = set()
+    for end in [replay.leaf] if replay.pinned else [replay.leaf, last]:
+        needed.update(case.dialect.window(chain_to(end))[1:])
+    replies = {r.group for r in needed if r.kind == ASSISTANT and r.group}
+    beside = {r for r in replay.index.values() if r.kind == ASSISTANT and r.group in replies}
+    needed |= beside
+    return needed | {r for r in replay.index.values() if r.results and r.up in needed}

@@ -1,0 +1,160 @@
+"""A conversation too long to send: shorten giant results, and only then summarise old turns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from cr import tokens
+from cr.blocks import head_and_tail, mapping, string, type_of
+from cr.edits import Edit, set_data
+from cr.problems import HIGH
+from cr.records import ASSISTANT, FILLER, SUMMARY, USER, Record
+from cr.rules.case import Case, Finding, mend_blocks
+
+TOO_LONG = (
+    r"prompt is too long|Context limit reached|Conversation too long|Input is too long"
+    r"|context.(length|window|overflow)|exceed context limit"
+)
+# Shares of the window: what a cut aims at, and what still leaves room to work without one.
+TARGET, ROOMY = 0.5, 0.7
+# Shares of the target: a giant result, what is kept of one, and the summary.
+GIANT, EXCERPT, SUMMARY_SHARE = 0.1, 0.04, 0.12
+MAX_SUMMARY = 24_000
+# Under this size the conversation is not what the API found too long.
+SMALL = 20_000
+CODE = "too-long"
+
+
+def too_long(case: Case) -> Iterator[Finding]:
+    replay, wishes = case.replay, case.wishes
+    if CODE in case.mended or not replay.messages:
+        return
+    is_refused = case.ends_in(TOO_LONG)
+    low = tokens.low_estimate(replay)
+    if not (is_refused or low > tokens.WINDOWS[0] or wishes.fit or wishes.keep_turns):
+        return
+    window = tokens.window(replay, case.error)
+    cutter = _Cutter(case)
+    size = cutter.total
+    is_over = low > window or (is_refused and size > SMALL)
+    target = enough = wishes.fit or size
+    if is_over:
+        limit = min(window, size)
+        target, enough = min(target, int(limit * TARGET)), min(enough, int(limit * ROOMY))
+    prompts = [at for at, record in enumerate(replay.messages) if record.is_prompt]
+    keep = wishes.keep_turns
+    first = prompts[-keep] if keep and len(prompts) > keep else 0
+    if size > enough or first:
+        detail = f"About {size:,} tokens would be sent, and the window is {window:,}"
+        edits = cutter.edits(target, enough, first)
+        finding = Finding(CODE, replay.messages[0], edits, detail, risk=HIGH, drops=cutter.drops)
+        finding.is_wish = not is_over
+        yield finding
+
+
+class _Cutter:
+    def __init__(self, case: Case) -> None:
+        self.case = case
+        self.messages = case.replay.messages
+        self.density = tokens.density(case.replay)
+        media = tokens.media_counts(case.replay)
+        self.sizes = {
+            record: record.weight / self.density + media.get(record, 0) * tokens.MEDIA_TOKENS
+            for record in self.messages
+        }
+        boundary = case.replay.boundary
+        self.total = int(
+            sum(self.sizes.values()) + (boundary.weight if boundary else 0) / self.density
+        )
+        self.drops: list[Record] = []
+        self.excerpts: dict[Record, Finding] = {}
+
+    def edits(self, target: int, enough: int, first: int) -> Iterator[Edit]:
+        size = self.total
+        if size > enough:
+            size -= self._shorten([r for r in self.messages if r.results], target)
+        summary = min(target * SUMMARY_SHARE, MAX_SUMMARY / self.density)
+        if size > enough or first:
+            room = target - summary if size > enough else size
+            first = max(first, self._first_kept(room))
+            if self._size_from(first) > room:  # the last exchange is too long by itself
+                self._shorten(self.messages[first:], target)
+            size = int(self._size_from(first) + summary)
+        yield from self._usage(self.messages[first:], size)
+        for record in self.messages[first:]:
+            if record in self.excerpts:
+                self.drops.append(record)
+                yield from self.excerpts[record].edits
+        if first:
+            yield from self._summarise(first, max(int(summary * self.density), 600))
+
+    def _size_from(self, first: int) -> float:
+        return sum(self.sizes[record] for record in self.messages[first:])
+
+    def _shorten(self, records: list[Record], target: int) -> int:
+        """Plan to cut the giants among these to their head and tail. Returns the tokens saved."""
+        limit = max(int(target * EXCERPT * self.density), 200)
+        saved = 0
+
+        def excerpt(block: Any) -> list[Any] | None:
+            nonlocal saved
+            if type_of(block) == "tool_use":
+                fields = mapping(block.get("input"))
+            else:
+                key = "content" if type_of(block) == "tool_result" else "text"
+                fields = {key: mapping(block).get(key)}
+            long = {k: head_and_tail(v, limit) for k, v in fields.items() if len(string(v)) > limit}
+            saved += sum(len(fields[key]) - len(text) for key, text in long.items())
+            change = {"input": fields | long} if type_of(block) == "tool_use" else long
+            return [block | change] if long else None
+
+        total = 0.0
+        for record in records:
+            saved = 0
+            if self.sizes[record] > target * GIANT and record not in self.excerpts:
+                for finding in mend_blocks(self.case, [record], CODE, excerpt):
+                    self.excerpts[record] = finding
+                    self.sizes[record] -= saved / self.density
+                    total += saved / self.density
+        return int(total)
+
+    def _first_kept(self, room: float) -> int:
+        """The earliest prompt from which all fits; in a turn that is too long, a reply."""
+        messages, spliced = self.messages, self.case.replay.spliced
+        on_path = set(self.case.replay.path) - spliced
+        prompt = reply = 0
+        for at in range(len(messages) - 1, 0, -1):
+            record, before = messages[at], messages[at - 1]
+            room -= self.sizes[record]
+            if room < 0 and (prompt or reply):
+                break
+            if record not in on_path or before.flags & SUMMARY:
+                continue
+            if record.is_prompt:
+                prompt = at
+            elif record.kind == ASSISTANT and before.kind == USER and before.results:
+                reply = at
+        return prompt or reply
+
+    def _usage(self, kept: list[Record], size: int) -> Iterator[Edit]:
+        """A client believes the recorded usage, and would compact again at once."""
+        transcript = self.case.transcript
+        replies = [r for r in kept if r.kind == ASSISTANT and not r.flags & FILLER]
+        for record in replies:
+            data = transcript.exact_data(record)
+            # Usage is also the only sign of a large window, so that sign is kept.
+            is_sign = record is replies[-1] and size > tokens.WINDOWS[0]
+            if transcript.dialect.usage(data) or is_sign:
+                transcript.dialect.set_usage(data, size if is_sign else 0)
+                yield set_data(record, data)
+
+    def _summarise(self, first: int, limit: int) -> Iterator[Edit]:
+        from cr.render.handoff import summary
+        from cr.tree import history
+
+        replay, kept = self.case.replay, self.messages[first]
+        self.drops += self.messages[:first]
+        past = history(replay)
+        text = summary(replay.transcript, past[: past.index(kept)], limit)
+        yield from self.case.dialect.compact(replay, kept, text)
