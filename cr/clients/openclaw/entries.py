@@ -1,0 +1,146 @@
+"""Rules that only this format needs: the header, compaction pointers and stop reasons."""
+
+import os
+from collections.abc import Iterator
+
+from cr.blocks import as_blocks, mapping, type_of
+from cr.clients.openclaw.replay import kept_by_index
+from cr.edits import place, set_data, set_field, unlink
+from cr.lines import Json, encode
+from cr.problems import LOW
+from cr.records import (
+    ASSISTANT,
+    BOOKKEEPING,
+    BOUNDARY,
+    DAMAGED,
+    FILLER,
+    FOREIGN,
+    HEADER,
+    LINK,
+    SUMMARY,
+    UNFINISHED,
+    UNSENT,
+    Record,
+)
+from cr.replay import chain_to
+from cr.rules.case import Case, Finding
+from cr.tokens import USUAL_DENSITY
+
+VERSION = 3
+# How much the clients themselves keep at a compaction.
+KEPT_TOKENS = 20_000
+
+
+def header(case: Case) -> Iterator[Finding]:
+    transcript, code = case.transcript, "bad-header"
+    lines = (r for r in transcript.records if r.kind not in (BOOKKEEPING, DAMAGED))
+    first = next(lines, None)
+    found = next((r for r in transcript.records if r.kind == HEADER), None)
+    if first and not found:
+        data: Json = {"type": "session", "version": VERSION, "id": transcript.session}
+        data |= {"timestamp": first.time, "cwd": os.path.expanduser("~")}
+        yield Finding(code, first, [place(transcript.new_record(encode(data), first), None)])
+    elif found and found is not first:
+        yield Finding(code, found, [place(found, None)])
+    elif found:
+        data = transcript.exact_data(found)
+        if not isinstance(data.get("id"), str):
+            yield Finding(code, found, [set_field(found, "id", transcript.session)])
+        elif "version" not in data and case.replay.index:  # the client would number them anew
+            yield Finding(code, found, [set_field(found, "version", VERSION)])
+
+
+def old_format(case: Case) -> Iterator[Finding]:
+    """Rules need ids. The numbered file is written only if something else is wrong with it."""
+    transcript = case.transcript
+    nodes = [r for r in transcript.records if r.kind <= LINK]
+    if case.replay.index or not nodes:
+        return
+    names = {record: f"{at:08x}" for at, record in enumerate(nodes, 1)}
+    edits = [set_field(r, "version", VERSION) for r in transcript.records if r.kind == HEADER]
+    for record, parent in zip(nodes, [None, *names.values()], strict=False):
+        data: Json = transcript.exact_data(record) | {"id": names[record], "parentId": parent}
+        if record.kind == BOUNDARY and (kept := kept_by_index(transcript, record)):
+            data["firstKeptEntryId"] = names[kept]
+            del data["firstKeptEntryIndex"]
+        if mapping(data.get("message")).get("role") == "hookMessage":
+            data["message"]["role"] = "custom"
+        edits.append(set_data(record, data))
+    yield Finding("old-format", nodes[0], edits, witnesses=())
+
+
+def kept_entries(case: Case) -> Iterator[Finding]:
+    replay, boundary = case.replay, case.replay.boundary
+    if not boundary or not boundary.flags & SUMMARY or boundary.group in (None, boundary.id):
+        return
+    opening = next((r for r in replay.messages if r.rank < boundary.rank), None)
+    if replay.path[0] is not boundary and not (opening and opening.results):
+        return
+    above = chain_to(boundary)[:-1]
+    if opening:
+        first = next((r for r in reversed(above) if opening.results[0] in r.calls), None)
+    else:
+        first = _recent_prompt(above)
+    if first and first.id != boundary.group:
+        yield Finding(
+            "broken-segment", boundary, [set_field(boundary, "firstKeptEntryId", first.id)]
+        )
+
+
+def _recent_prompt(chain: list[Record]) -> Record | None:
+    room = KEPT_TOKENS * USUAL_DENSITY
+    found = None
+    for record in reversed(chain):
+        room -= record.weight
+        if found and (room < 0 or record.kind == BOUNDARY):
+            break
+        found = record if record.is_prompt else found
+    return found
+
+
+def aborted_calls(case: Case) -> Iterator[Finding]:
+    """The client skips an aborted reply and sends its results, and may make one up as it goes."""
+    replay = case.replay
+    aborted = [r for r in replay.having(UNSENT) if r.calls and r.kind == ASSISTANT]
+    results: dict[Record, list[Record]] = {record: [] for record in aborted}
+    asker: dict[str, Record] = {}
+    for record in replay.order if aborted else ():
+        asker.update(dict.fromkeys(record.calls, record))
+        if record.results and asker.get(record.results[0]) in results:
+            results[asker[record.results[0]]].append(record)
+    for record, answers in results.items():
+        answered = {r.results[0] for r in answers if not r.flags & FILLER}
+        made_up = [r for r in answers if r.flags & FILLER]
+        data = case.transcript.exact_data(record)
+        message = data["message"]
+        message["content"] = [
+            _finished(block)
+            for block in as_blocks(message["content"])
+            if type_of(block) != "toolCall" or str(block.get("id")) in answered
+        ]
+        kinds = set(map(type_of, message["content"]))
+        if kinds & {"text", "toolCall"}:
+            message["stopReason"] = "toolUse" if answered else "stop"
+            message.pop("errorMessage", None)
+        yield Finding(
+            "aborted-call",
+            record,
+            [set_data(record, data), *map(unlink, made_up)],
+            note=not answers and case.dialect.name == "pi",
+            risk=LOW,
+            drops=made_up,
+        )
+
+
+def partial_json(case: Case) -> Iterator[Finding]:
+    for record in case.replay.sent_with(UNFINISHED) if case.dialect.name != "pi" else ():
+        if not record.flags & FOREIGN:  # OpenAI's finished calls keep the field
+            data = case.transcript.exact_data(record)
+            data["message"]["content"] = [*map(_finished, data["message"]["content"])]
+            yield Finding("partial-json", record, [set_data(record, data)])
+
+
+def _finished(block: object) -> object:
+    if isinstance(block, dict):
+        return {key: value for key, value in block.items() if key != "partialJson"}
+    return block

@@ -1,0 +1,193 @@
+"""Where OpenClaw and pi keep sessions, and how OpenClaw locks them."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+
+from cr.blocks import mapping, string
+from cr.clients.home import Home, from_environment, is_alive, names_in, read_json
+from cr.clients.session import Session
+from cr.errors import Refusal
+from cr.lines import Json, encode
+
+STATE_NAMES = (".openclaw", ".clawdbot", ".moltbot", ".moldbot")
+STALE_LOCK_SECONDS = 30 * 60
+
+
+@cache
+def states() -> list[str]:
+    home = from_environment("OPENCLAW_HOME", "~")
+    names = [n for n in names_in(home) if n in STATE_NAMES or n.startswith(".openclaw-")]
+    named = [from_environment(name) for name in ("OPENCLAW_STATE_DIR", "CLAWDBOT_STATE_DIR")]
+    found = [*filter(None, named), *(os.path.join(home, name) for name in names)]
+    return [*dict.fromkeys(map(os.path.realpath, found))]
+
+
+@cache
+def _config(state: str) -> Json:
+    """Only the settings that move sessions matter, and most configurations have none."""
+    path = os.path.join(state, "openclaw.json")
+    if state in states()[:1]:
+        path = from_environment("OPENCLAW_CONFIG_PATH", path)
+    with suppress(OSError, ValueError), open(path, encoding="utf-8") as file:
+        text = file.read()
+        if any(word in text for word in ("store", "agentDir", "mainKey")):
+            import json5
+
+            return read_json(path) or mapping(json5.loads(text))
+    return {}
+
+
+@cache
+def _moved() -> dict[str, tuple[str, str]]:
+    """The folders that a configuration names, each with its state folder and agent."""
+    found = {}
+    for state in states():
+        config = _config(state)
+        listed = mapping(config.get("agents")).get("list")
+        agents = {string(a.get("id")): a for a in map(mapping, listed or ()) if a}
+        agents |= mapping(mapping(config.get("agents")).get("entries"))
+        store = string(mapping(config.get("session")).get("store"))
+        for agent in {"main", *agents, *names_in(os.path.join(state, "agents"))}:
+            folders = [os.path.dirname(store.replace("{agentId}", agent))]
+            folders.append(string(mapping(agents.get(agent)).get("agentDir")))
+            for folder in filter(None, folders):
+                found[os.path.realpath(os.path.expanduser(folder))] = state, agent
+    return found
+
+
+def _owner(folder: str) -> tuple[str, str] | None:
+    """The state folder and the agent that `folder` belongs to."""
+    agent = os.path.dirname(folder)
+    if os.path.basename(os.path.dirname(agent)) == "agents":
+        return os.path.dirname(os.path.dirname(agent)), os.path.basename(agent)
+    return _moved().get(folder)
+
+
+def import_archives(database: str, session: str) -> list[str]:
+    """The originals that were imported into this database, oldest first."""
+    owner = database.endswith(".sqlite") and _owner(os.path.dirname(database))
+    if not owner:
+        return []
+    folder = os.path.join(owner[0], "agents", owner[1], "session-sqlite-import-archive")
+    names = [n for n in names_in(folder) if session in n and ".jsonl.imported-" in n]
+    return [os.path.join(folder, name) for name in names if ".trajectory" not in name]
+
+
+@cache
+def _keys(path: str) -> dict[str, str]:
+    """Session keys by current id, from a database or from the index of a folder."""
+    if path.endswith(".sqlite"):
+        from cr.clients.openclaw.database import sessions
+
+        return {name: key for name, key, is_current, _ in sessions(path) if is_current}
+    index = read_json(os.path.join(path, "sessions.json"))
+    return {string(mapping(entry).get("sessionId")): key for key, entry in index.items()}
+
+
+class OpenClawHome(Home):
+    name = "openclaw"
+
+    def roots(self) -> list[str]:
+        agents = [os.path.join(state, "agents") for state in states()]
+        return [*agents, *_moved()]
+
+    def holds(self, folder: str) -> bool:
+        names = ("sessions", "agent", "session-sqlite-import-archive")
+        return (os.path.basename(folder) in names or folder in _moved()) and bool(_owner(folder))
+
+    def running(self, session: Session) -> int | None:
+        if not session.in_database:
+            return _holder(session.path + ".lock")
+        owner = _owner(os.path.dirname(session.path))
+        temporary = os.path.join(owner[0], "tmp") if owner else ""
+        for name in names_in(temporary):
+            pid = read_json(os.path.join(temporary, name, "gateway.state.lock")).get("pid")
+            if is_alive(pid):
+                return pid
+        return None
+
+    @contextmanager
+    def lock(self, session: Session) -> Iterator[None]:
+        if session.in_database:
+            yield
+            return
+        from cr.files import create
+        from cr.transcript import timestamp
+
+        path = session.path + ".lock"
+        if os.path.exists(path) and not _holder(path):
+            os.unlink(path)
+        try:
+            create(path, [encode({"pid": os.getpid(), "createdAt": timestamp(time.time())})])
+        except FileExistsError:
+            raise Refusal(f"process {_holder(path)} holds its lock") from None
+        try:
+            yield
+        finally:
+            os.unlink(path)
+
+    def resume(self, session: Session, first: Json) -> list[list[str]]:
+        owner = _owner(os.path.dirname(session.path))
+        state = os.path.basename(owner[0]) if owner else ""
+        profile = ["--profile", state[10:]] if state.startswith(".openclaw-") else []
+        agent = [f"--agent={owner[1]}"] if owner else []
+        turn = [f"--session-id={session.id}", "--message", "Please go on"]
+        return [["openclaw", *profile, "agent", *agent, *turn]]
+
+    def place(self, session: Session, first: Json) -> Json:
+        folder = os.path.dirname(session.path)
+        owner = _owner(folder)
+        if not owner:
+            return {"project": None, "main": False}
+        main = mapping(_config(owner[0]).get("session")).get("mainKey") or "main"
+        key = _keys(session.path if session.in_database else folder).get(session.id)
+        is_main = key in (f"agent:{owner[1]}:{main}", "global") and session.kind == "session"
+        return {"project": owner[1], "main": is_main}
+
+    def side_files(self, session: Session, has_changed: bool) -> Iterator[str]:
+        if session.in_database:
+            return iter(import_archives(session.path, session.id))
+        return super().side_files(session, has_changed)
+
+
+def _holder(lock: str) -> int | None:
+    """The process that holds a transcript's lock, unless the lock is stale."""
+    from cr.transcript import seconds
+
+    try:
+        written = os.stat(lock).st_mtime
+    except OSError:
+        return None
+    entry = read_json(lock)
+    age = time.time() - (seconds(string(entry.get("createdAt"))) or written)
+    pid = entry.get("pid")
+    return pid if age < STALE_LOCK_SECONDS and is_alive(pid) and pid != os.getpid() else None
+
+
+class PiHome(Home):
+    name = "pi"
+
+    def roots(self) -> list[str]:
+        agent = from_environment("PI_CODING_AGENT_DIR", os.path.join("~", ".pi", "agent"))
+        return [os.path.join(agent, "sessions")]
+
+    def holds(self, folder: str) -> bool:
+        sessions, name = os.path.split(folder)
+        return name.startswith("--") and os.path.basename(sessions) == "sessions"
+
+    def running(self, session: Session) -> int | None:
+        return _holder(session.path + ".lock")
+
+    def resume(self, session: Session, first: Json) -> list[list[str]]:
+        return [["pi", "--session", session.path]]
+
+    def place(self, session: Session, first: Json) -> Json:
+        return {"project": string(first.get("cwd")) or None}
+
+
+OPENCLAW_HOME, PI_HOME = OpenClawHome(), PiHome()

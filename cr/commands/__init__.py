@@ -1,0 +1,56 @@
+"""The six commands. Each module has its usage text as USAGE, and a main()."""
+
+import gc
+import os
+import sys
+from functools import partial
+from typing import NoReturn
+
+from docopt import DocoptExit, docopt
+
+from cr import __version__
+from cr.errors import FAILURES, BadUsage, explain
+
+
+def run(name: str, argv: list[str]) -> int:
+    module = __import__(f"cr.commands.{name}", fromlist=["main"])
+    try:
+        if argv == ["--version"]:
+            print(f"cr-{name} {__version__}")
+            return 0
+        if {"-h", "--help"} & set(argv[: argv.index("--")] if "--" in argv else argv):
+            print(module.USAGE, end="")
+            return 0
+        status: int = module.main(docopt(module.USAGE, argv, default_help=False))
+        return status
+    except BrokenPipeError:
+        return 0
+    except KeyboardInterrupt:
+        return 130
+    except DocoptExit:
+        problem = f"cannot use {' '.join(argv)!r}. See cr-{name} --help"
+    except (BadUsage, *FAILURES) as error:
+        problem = explain(error)
+    from cr.render.safe import printable
+
+    print(f"cr-{name}: {printable(problem)}", file=sys.stderr)
+    return 2
+
+
+def launch(name: str) -> NoReturn:
+    gc.disable()  # records form no cycles worth collecting, and there are many of them
+    sys.setrecursionlimit(5000)  # for the json module, to reach the depth that orjson does
+    status = run(name, sys.argv[1:])
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    finally:
+        os._exit(status)  # all is written; freeing it piece by piece would only take time
+
+
+scan_main = partial(launch, "scan")
+check_main = partial(launch, "check")
+fix_main = partial(launch, "fix")
+split_main = partial(launch, "split")
+export_main = partial(launch, "export")
+backup_main = partial(launch, "backup")
