@@ -110,18 +110,25 @@ class Dialect(ABC):
         """Whether an error record holds part of a reply, and not just the error."""
         return False
 
-    def rebuild(self, fragment: Json) -> Json | None:
-        """A whole message, not yet linked, from what a torn line says. None if it says nothing."""
+    def rebuild(self, fragment: Json, neighbour: Json | None = None) -> Json | None:
+        """A whole message from what a torn line says. None if it says nothing."""
         message = mapping(fragment.get("message"))
-        typed = fragment if "type" in fragment else fragment | {"type": message.get("role")}
+        # The last field may be cut short, and only text is of use when it is.
+        whole = dict([*fragment.items()][:-1]) | {"message": message}
+        if not message:
+            return None
+        typed = {"type": message.get("role")} | whole
         role, blocks = self.role(typed), self.blocks(typed)
-        if role not in ("user", "assistant", "summary") or not message:
+        if role not in ("user", "assistant", "summary"):
             return None
         if [*fragment][-1] == "message" and [*message][-1] == "content":
             blocks = blocks[:-1] + _marked_as_torn(blocks[-1:])
         if not text_of(blocks).strip() and not any(type_of(b) == "tool_use" for b in blocks):
             return None
-        return self.new_message(typed, "assistant" if role == "assistant" else "user", blocks)
+        like = (neighbour or {}) | typed
+        data = self.new_message(like, "assistant" if role == "assistant" else "user", blocks)
+        data[self.parent_key] = whole.get(self.parent_key, "")
+        return data | {key: whole[key] for key in (self.id_key, "isCompactSummary") if key in whole}
 
 
 def _marked_as_torn(last: list[Any]) -> list[Any]:

@@ -17,13 +17,25 @@ if sys.platform != "win32":
 _CREATE = os.O_RDWR | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 
 
+def _draft_of(path: str) -> str:
+    folder, name = os.path.split(path)
+    return os.path.join(folder, f".{name[-50:]}.cr-draft")
+
+
+def clear_draft(path: str) -> None:
+    """Remove what a killed run left beside `path`."""
+    if os.path.lexists(_draft_of(path)):
+        with suppress(OSError), Draft(path):
+            pass
+
+
 class Draft:
     """A private file beside `path` that is to take its place. Only one exists at a time."""
 
     def __init__(self, path: str) -> None:
-        folder, name = os.path.split(path)
+        folder = os.path.dirname(path)
         self.target = path
-        self.path = os.path.join(folder, f".{name[-50:]}.cr-draft")
+        self.path = _draft_of(path)
         self.is_placed = False
         try:
             self.file = self._claim()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import IO, Any
@@ -70,10 +71,14 @@ def encode(value: object) -> bytes:
 
 
 def encode_line(value: object) -> bytes:
+    """For output, which may reach a terminal: JSON lets the C1 controls pass unescaped."""
     try:
-        return orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE)
+        line = orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE)
     except orjson.JSONEncodeError:
-        return encode(value) + b"\n"
+        line = encode(value) + b"\n"
+    if 0xC2 in line:
+        return re.sub(rb"\xc2([\x80-\x9f])", lambda found: b"\\u00%x" % ord(found[1]), line)
+    return line
 
 
 def chunks(file: File, start: int = 0, size: int | None = None) -> Iterator[bytes]:

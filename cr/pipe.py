@@ -44,7 +44,7 @@ def read_targets(arguments: list[str], null: bool) -> Iterator[list[Target]]:
                 line, spread = spread, b""
             if line.strip():
                 batch += _target(line)
-        if batch:
+        if any(line.strip() for line in lines):
             yield batch
         if not chunk:
             return

@@ -23,7 +23,7 @@ class Replay:
         self.spliced: set[Record] = set()  # on the path by a list, not by their own links
         self.early: list[Record] = []  # results that are linked above their call
         self.pinned = False  # the user chose the leaf
-        self.bridged = False  # the client guessed its way over a broken link
+        self.is_guessed = False  # the walk went round a cycle, or over a broken link by time
 
     def link_up(self) -> None:
         """Index the nodes and resolve their parents. Of two with one id, the later counts."""

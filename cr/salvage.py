@@ -12,7 +12,7 @@ MAX_FALSE_STARTS = 200
 
 _LENIENT = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
 _OPENING = re.compile(r'\{\s*"[A-Za-z_]+"\s*:')
-_RECORD_START = re.compile(rb'\{ *("|\r?$)')
+_RECORD_START = re.compile(rb'\0*\{ *("|\r?$)')
 _TOKEN = re.compile(r'\\.|["{}\[\],]', re.DOTALL)
 _CUT_ESCAPE = re.compile(r"(\\u[dD][89abAB]\w\w)?(\\(u\w{0,3})?)?$")
 _CLOSER = {"{": "}", "[": "]"}
@@ -42,7 +42,7 @@ def _split_record(lines: list[bytes], first: int, is_record: IsRecord) -> int:
     end = first + 1
     while end < len(lines) and not _RECORD_START.match(lines[end]):
         end += 1
-    text = b"".join(lines[first:end]).decode(errors="replace")
+    text = b"".join(lines[first:end]).lstrip(b"\0").decode(errors="replace")
     data, stop = _decode(text, 0)
     return text.count("\n", 0, stop) + 1 if data and is_record(data) else 1
 

@@ -16,7 +16,10 @@ from cr.lines import File, Json, chunks, encode, parse
 FORMAT = 1
 INDEX = "index.json"
 ROUTINE = "backup"  # the other reasons for a copy pin it: repair, restore, appended
-_COPY_FIELDS = {"name": str, "bytes": int, "sha256": str, "mode": int, "saved": int, "reason": str}
+_COPY_FIELDS = {
+    "name": str, "bytes": int, "sha256": str, "mode": int, "saved": int, "reason": str,
+    "pinned": bool,
+}  # fmt: skip
 
 
 def store_folder(option: str | None) -> str:
@@ -89,9 +92,10 @@ class Shelf:
 
     def best(self, name: str) -> Json | None:
         """The newest copy, unless the file had lost most of its size for no reason that we know."""
+        copies = self.copies(name)
         best = None
-        for copy in self.copies(name):
-            if not best or best["reason"] == "repair" or copy["bytes"] * 2 >= best["bytes"]:
+        for copy in [copy for copy in copies if copy["reason"] != "restore"] or copies:
+            if not best or copy["bytes"] * 2 >= best.get("became", best["bytes"]):
                 best = copy
         return best
 
@@ -109,14 +113,19 @@ class Shelf:
         make_folders(self.folder)
         with Draft(os.path.join(self.folder, INDEX)) as draft:
             self._load()
+            self._spent = self.leftovers()
             yield
+            self.index["spent"] = sorted(set(self._spent) - self._named())
             draft.write([encode(self.index), b"\n"])
-            spent = set(self._spent) - self._named()
             draft.replace()
-        for name in spent:
+        for name in self.leftovers():
             with suppress(FileNotFoundError):
                 os.unlink(os.path.join(self.folder, name))
-        self._spent = []
+
+    def leftovers(self) -> list[str]:
+        """Copies that the index has given up, and that are still there."""
+        spent = self.index.get("spent", ())
+        return [name for name in spent if os.path.exists(os.path.join(self.folder, name))]
 
     def _named(self) -> set[str]:
         return {copy["name"] for name in self.index["files"] for copy in self.copies(name)}
@@ -130,22 +139,21 @@ class Shelf:
         with Draft(os.path.join(self.folder, "copy")) as draft:
             draft.write(_hashed(chunks(file), digest))
             size, sha256 = draft.file.tell(), digest.hexdigest()
-            was_cut = last and size < last["bytes"] and is_prefix(draft.path, self.path_of(last))
+            was_cut = (
+                last
+                and size < last.get("became", last["bytes"])
+                and is_prefix(draft.path, self.path_of(last))
+            )
             if last and was_cut and reason == ROUTINE:
                 return dict(last)
             copy = {"name": f"{safe_name(os.path.basename(name))}.{sha256[:16]}.bak", "bytes": size}
             copy |= {"sha256": sha256, "mode": mode & 0o7777}
-            copy |= {"saved": int(time.time()), "reason": reason}
+            copy |= {"saved": int(time.time()), "reason": reason, "pinned": reason != ROUTINE}
             draft.replace(self.path_of(copy))
         for old in [c for c in copies if c["sha256"] == sha256]:
-            copy["reason"] = old["reason"] if reason == ROUTINE else reason
+            copy["pinned"] |= old["pinned"]
             copies.remove(old)
-        if (
-            last
-            and last in copies
-            and last["reason"] == ROUTINE
-            and self._covers(copy, last["name"])
-        ):
+        if last and last in copies and not last["pinned"] and self._covers(copy, last["name"]):
             copies.remove(last)
         copies.append(copy)
         if name == self.transcript or last:
@@ -190,11 +198,12 @@ def _hashed(pieces: Iterable[bytes], digest: hashlib._Hash) -> Iterator[bytes]:
 def _is_sound(index: Json) -> bool:
     try:
         copies = [copy for entry in index["files"].values() for copy in entry["copies"]]
+        names = [copy["name"] for copy in copies] + index.get("spent", [])
         return (
             index["format"] == FORMAT
             and isinstance(index["path"] + index["session"], str)
             and all(type(c[key]) is kind for c in copies for key, kind in _COPY_FIELDS.items())
-            and all(copy["name"] == os.path.basename(copy["name"]) for copy in copies)
+            and all(name == os.path.basename(name) for name in names)
         )
     except (KeyError, TypeError, AttributeError):
         return False

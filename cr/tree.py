@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 from cr.records import (
@@ -142,10 +143,14 @@ def families(records: list[Record]) -> dict[str, str]:
         return session
 
     owner = {r.id: r.session for r in records if r.id and r.kind <= UNKNOWN}
-    for record in records:
-        if record.kind <= UNKNOWN and record.session in family and record.session:
+    nodes = [r for r in records if r.kind <= UNKNOWN]
+    last = {r.session: r for r in nodes}
+    for previous, record in pairwise([None, *nodes]):
+        if record and record.session in family and record.session:
             named = record.group if record.kind == BOUNDARY and not record.parent else record.parent
             other = owner.get(named or "")
+            if record.parent and not other and previous and last[previous.session] is previous:
+                other = previous.session  # a fork whose link is broken just where it begins
             if other and other != record.session and other in family:
                 family[eldest(record.session)] = eldest(other)
     return {session: eldest(session) for session in family}

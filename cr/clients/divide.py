@@ -9,7 +9,7 @@ from itertools import count
 from cr.clients import find, known
 from cr.clients.session import Session, is_uuid
 from cr.clients.source import Source
-from cr.files import create, make_folders, starts_with
+from cr.files import clear_draft, create, make_folders, starts_with
 from cr.records import Record
 from cr.transcript import Transcript, derived_id
 
@@ -46,6 +46,8 @@ class Divider:
         if os.path.lexists(path):  # by an earlier run, perhaps, and resumed since
             if path == self.source.session.path or not os.path.isfile(path):
                 return False
+            if not self.dry_run:
+                clear_draft(path)
             with open(path, "rb") as file:
                 return starts_with(file, self._bytes(name, records))
         if name and self._is_used_elsewhere(name):

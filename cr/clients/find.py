@@ -9,7 +9,7 @@ from functools import cache
 from itertools import takewhile
 
 from cr.clients import known
-from cr.clients.session import ARCHIVE, DATABASE, SESSION, Session, is_uuid, kind_of
+from cr.clients.session import ARCHIVE, DATABASE, SESSION, SUBAGENT, Session, is_uuid, kind_of
 from cr.errors import FAILURES, Trouble, explain
 
 
@@ -22,8 +22,9 @@ def everywhere(every_kind: bool = False, client: str | None = None) -> Iterator[
 
 def below(folder: str, every_kind: bool = False) -> Iterator[Session]:
     """`folder` is a real path. Links to folders are followed, each folder once."""
-    folders, seen = [folder], {folder}
-    for folder in folders:
+    folders: list[tuple[str, str | None]] = [(folder, None)]
+    seen = {folder}
+    for folder, owner in folders:
         client = known.client_at(folder)
         try:
             with os.scandir(folder) as listing:
@@ -37,14 +38,21 @@ def below(folder: str, every_kind: bool = False) -> Iterator[Session]:
                 # A client's own folder has only subagents and archives below it.
                 if path not in seen and (every_kind or not client):
                     seen.add(path)
-                    folders.append(path)
+                    folders.append((path, client or owner))
             elif entry.name == DATABASE:
                 yield from in_database(path, every_kind)
             elif (kind := kind_of(entry.path)) and (every_kind or kind == SESSION):
-                session = Session(entry.path, client=client)
-                session.path = path
+                guess = client or (owner if kind == SUBAGENT else None)
+                session = _session(entry.path, path, None, guess)
                 if entry.is_file() and _is_transcript(session):
                     yield session
+
+
+def _session(named: str, real: str, id: str | None, client: str | None) -> Session:
+    """A link gives a session its id, but says nothing about what it leads to."""
+    session = Session(named, id, client if named == real else None)
+    session.path = real
+    return session
 
 
 def _is_transcript(session: Session) -> bool:
@@ -74,20 +82,23 @@ def in_database(path: str, every_kind: bool = False) -> Iterator[Session]:
         yield failed(path, explain(error, path))
 
 
+_real_folder = cache(os.path.realpath)
+
+
 def at(path: str, id: str | None = None) -> Iterator[Session]:
     """The sessions that an existing path stands for. `id` picks one of a database's."""
-    real = os.path.realpath(path)
-    if os.path.isdir(real):
-        yield from below(real)
-    elif real.endswith(".sqlite"):
+    if os.path.isdir(path):
+        yield from below(os.path.realpath(path))
+        return
+    folder, name = os.path.split(path)
+    named = os.path.join(_real_folder(folder), name)
+    real = os.path.realpath(named) if os.path.islink(named) else named
+    if real.endswith(".sqlite"):
         found = [s for s in in_database(real, bool(id)) if id in (None, s.id) or s.error]
         yield from found or [failed(real, f"it holds no session {id or ''}".rstrip())]
     else:
-        named = os.path.abspath(path)
         client = known.client_at(os.path.dirname(named)) if kind_of(named) else None
-        session = Session(named, id, client)
-        session.path = real
-        yield session
+        yield _session(named, real, id, client)
 
 
 @cache

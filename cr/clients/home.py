@@ -38,6 +38,11 @@ class Home(ABC):
     def lock(self, session: Session) -> AbstractContextManager[None]:
         return nullcontext()
 
+    def clear_leftovers(self, session: Session) -> None:
+        from cr.files import clear_draft
+
+        clear_draft(session.path)
+
     def side_files(self, session: Session, has_changed: bool) -> Iterator[str]:
         """Its archives and the like. Without `has_changed`, no file is opened to find them."""
         folder, name = os.path.split(session.path)

@@ -10,7 +10,7 @@ from cr.clients.session import Session
 from cr.clients.source import Source, stored
 from cr.clients.write import Replacement, refuse_if_running
 from cr.errors import FAILURES, Trouble
-from cr.files import Draft, make_folders, starts_with
+from cr.files import Draft, clear_draft, make_folders, starts_with
 from cr.lines import File, Json, chunks
 from cr.records import ASSISTANT
 from cr.store import ROUTINE, Shelf
@@ -39,6 +39,8 @@ def restore(shelf: Shelf, chosen: Json | None, dry_run: bool, session: Session) 
     if not copy:
         raise Trouble("no copy of it is left")
     fields = {"action": "unchanged", "backup": shelf.path_of(copy)}
+    for name in () if dry_run else shelf.index["files"]:
+        clear_draft(shelf.original(name))
     with shelf.open_checked(copy) as file:
         is_needed = not _is_there(session, file, exactly=bool(chosen) or copy["reason"] != ROUTINE)
         sides = _missing_side_files(shelf)

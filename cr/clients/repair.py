@@ -61,6 +61,8 @@ class Repair:
     def _repair(self, source: Source) -> None:
         session, fields = source.session, self.fields
         is_written = False
+        if not self.dry_run and session.path != STDIN:
+            source.home.clear_leftovers(session)
         try:
             outcome = examine(source, source.transcript(), self.wishes)
             fields |= verdict(source, outcome)
@@ -84,7 +86,7 @@ class Repair:
         from cr.rules.guard import vet
 
         self.fields["changes"] += outcome.changes()
-        self.fields |= {"risk": outcome.risk, "recovered": outcome.lost}
+        self.fields |= {"risk": outcome.risk, "recovered": outcome.recovered}
         vet(outcome)
 
     def _write(self, source: Source, outcome: Outcome) -> None:

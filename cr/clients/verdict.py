@@ -67,7 +67,7 @@ def verdict(source: Source, outcome: Outcome) -> Json:
     return {
         "status": "broken" if outcome.is_broken else "ok",
         "problems": outcome.problems(),
-        "messages": {"replayed": len(outcome.sent), "lost": outcome.lost},
+        "messages": {"replayed": len(outcome.sent), "lost": len(outcome.lost)},
         "tokens": outcome.tokens,
         "resume": known.resume_command(source.session, source.first),
     }

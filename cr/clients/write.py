@@ -24,11 +24,13 @@ def shelf_of(store: str, session: Session) -> Shelf:
     return Shelf.of(store, session.path, session.client, session.id)
 
 
-def save(store: str, session: Session, file: File, reason: str) -> str:
-    """Pin a copy of the session as `file` has it. Returns the copy's path."""
+def save(store: str, session: Session, file: File, reason: str, new: File | None = None) -> str:
+    """Pin a copy of the session as `file` has it, before `new` takes over. Returns its path."""
     shelf = shelf_of(store, session)
     with shelf.changing():
         copy = shelf.keep(shelf.transcript, file, os.fstat(file.fileno()).st_mode, reason, [])
+        if new:  # so that a file which a repair made small is not taken for a stub
+            copy["became"] = new.seek(0, os.SEEK_END)
     return shelf.path_of(copy)
 
 
@@ -69,15 +71,15 @@ class Replacement:
             self.refuse_if_unsafe()
             with spool(pieces) as new:
                 verify(new)
-                self._back_up(reason)
+                self._back_up(reason, new)
                 self.refuse_if_unsafe()
                 database.replace(session.path, session.id, self.old, new)
             return
         with Draft(session.path) as draft, known.home(session.client).lock(session):
             self.refuse_if_unsafe()
-            self._back_up(reason)
             draft.write(pieces)
             verify(draft.file)
+            self._back_up(reason, draft.file)
             draft.copy_owner_and_mode(self.seen)
             # A second later: the picker's order stays, and sync tools still notice.
             os.utime(draft.path, ns=(self.seen.st_atime_ns, self.seen.st_mtime_ns + 10**9))
@@ -90,6 +92,6 @@ class Replacement:
         if not self.old.closed and os.fstat(self.old.fileno()).st_size > self.seen.st_size:
             self.fields["appended"] = save(self.store, session, self.old, "appended")
 
-    def _back_up(self, reason: str | None) -> None:
+    def _back_up(self, reason: str | None, new: File) -> None:
         if reason:
-            self.fields["backup"] = save(self.store, self.session, self.old, reason)
+            self.fields["backup"] = save(self.store, self.session, self.old, reason, new)

@@ -18,7 +18,10 @@ def run(name: str, argv: list[str]) -> int:
         if argv == ["--version"]:
             print(f"cr-{name} {__version__}")
             return 0
-        if {"-h", "--help"} & set(argv[: argv.index("--")] if "--" in argv else argv):
+        end = argv.index("--") if "--" in argv else len(argv)
+        # docopt would take -0 for a number.
+        argv = ["--null" if word == "-0" else word for word in argv[:end]] + argv[end:]
+        if {"-h", "--help"} & set(argv[:end]):
             print(module.USAGE, end="")
             return 0
         status: int = module.main(docopt(module.USAGE, argv, default_help=False))

@@ -51,11 +51,13 @@ def main(options: Json) -> int:
             restore.prune_all(store, before, options, output)
         else:
             work = partial(_back_up, store, options["--dry-run"])
+            has_input = False
             for batch in targets.sessions(options, find.everywhere):
+                has_input = not options["TARGET"]
                 output.expect(batch)
                 for session in batch:
                     output.emit(attempt(session, work, action="failed", backup=None))
-            if not output.count:
+            if not (output.count or has_input):
                 raise BadUsage("nothing was backed up: no sessions given. Use: cr-scan | cr-backup")
     return output.status
 
@@ -74,7 +76,7 @@ def _back_up(store: str, dry_run: bool, session: Session) -> Json:
     action = "unchanged"
     if has_changed or sides:
         action = "would-save" if dry_run else "saved"
-    if action == "saved":
+    if action == "saved" or (shelf.leftovers() and not dry_run):
         with shelf.changing():
             if has_changed:
                 _keep_transcript(shelf, session, signature)

@@ -92,9 +92,9 @@ def _write(
     document = _document(options)
     if is_folder:
         make_folders(path)
-    else:
-        refuse_taken(path)
     with Draft(os.path.join(path, "export") if is_folder else path) as draft:
+        if not is_folder:
+            refuse_taken(path)
         for session in sessions:
             start = draft.file.tell()
             reports.append(attempt(session, lambda session: document.add(session, draft.file)))

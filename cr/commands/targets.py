@@ -39,6 +39,8 @@ def each(options: Json, unasked: Callable[[], Iterable[Session]]) -> Iterator[Se
 
 def resolve(target: Target, store: str | None = None) -> list[Session]:
     name, report = target
+    if report.get("kind") == "unknown":  # the lines that cr-split could not place
+        return []
     if name == STDIN:
         return [Session(STDIN)]
     try:

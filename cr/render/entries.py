@@ -91,6 +91,8 @@ class Reader:
         role = self.dialect.role(data)
         if not role:
             return None
+        if role == "boundary":
+            return role, "", line, [], ""
         parts: list[Part] = []
         for block in self.dialect.blocks(data) if blocks is None else blocks:
             if type(block) is dict and block.get("type") == "text":
@@ -102,7 +104,7 @@ class Reader:
         if parts:
             self.counts["messages"] += 1
             role = "tool" if role == "user" and parts[0][0] in ("result", "failure") else role
-        elif role != "boundary":
+        else:
             self.counts["no_text"] += 1
             return None
         time = data.get("timestamp")

@@ -33,7 +33,7 @@ class Outcome:
         self.applied: list[Finding] = []
         self.removed: list[Record] = []
         self.reachable: list[Record] = []  # the messages of the mended chain
-        self.lost = 0
+        self.lost: list[Record] = []  # what a resume forgets, and the mended file holds
         self._standing: dict[Rule, list[Finding]] = {}
         self._settle(phases, mend)
 
@@ -98,7 +98,11 @@ class Outcome:
             others = [r for part in self.case.foreign for r in part if r.kind <= ASSISTANT]
             sent = set(self.sent)
             held = self.case.replay.messages + others
-            self.lost = sum(r not in sent and not r.flags & FILLER for r in held)
+            self.lost = [r for r in held if r not in sent and not r.flags & FILLER]
+
+    @property
+    def recovered(self) -> int:
+        return len(set(self.lost).intersection(self.case.replay.messages))
 
     @property
     def findings(self) -> list[Finding]:

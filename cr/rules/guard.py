@@ -16,7 +16,8 @@ def vet(outcome: Outcome) -> None:
     declared = {record for finding in outcome.applied for record in finding.drops}
     expected = set(outcome.reachable)
     # Mended links may rightly lead to another branch, or to a compaction that was out of reach.
-    if not before.bridged and before.boundary is after.boundary and before.leaf in after.path:
+    is_whole = before.path and before.path[0].parent is None and not before.is_guessed
+    if is_whole and before.boundary is after.boundary and before.leaf in after.path:
         expected.update(outcome.sent)
     gone = (expected - set(after.messages)) | set(outcome.removed)
     rewritten = {r for r in transcript.records if r.raw is not None}
@@ -42,4 +43,4 @@ def _all_said(transcript: Transcript, messages: list[Record]) -> set[str]:
 def _said(transcript: Transcript, line: bytes) -> Iterator[str]:
     for text in texts(transcript.dialect.blocks(parse_exactly(line) or {})):
         if text.strip():
-            yield whole_characters(text).replace("\0", "\u2400")
+            yield " ".join(whole_characters(text).replace("\0", "\u2400").split())

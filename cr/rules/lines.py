@@ -8,6 +8,10 @@ from cr.problems import LOW, NONE
 from cr.records import DAMAGED, LINK, LOOSE, PROGRESS, TORN, Record
 from cr.rules.case import Case, Finding
 from cr.salvage import Piece, salvage
+from cr.transcript import just_after
+
+# How many lines away a damaged line's neighbours are looked for.
+NEAR = 50
 
 
 def encoding(case: Case) -> Iterator[Finding]:
@@ -26,54 +30,66 @@ def damaged_lines(case: Case) -> Iterator[Finding]:
         run.append(records[at])
     known = {record.id for record in records} if runs else set()
     for end, run in runs.items():
-        below = next((r for r in records[end : end + 50] if r.kind <= PROGRESS), None)
-        cut_off = [below] if below and below.parent not in known else []
-        lines = [case.transcript.bytes_of(record) for record in run]
+        start = end - len(run)
+        above = next(
+            (r for r in records[max(start - NEAR, 0) : start][::-1] if r.kind <= LINK), None
+        )
+        below = next((r for r in records[end : end + NEAR] if r.kind <= PROGRESS), None)
+        yield from _Run(case, known, above, below).findings(run)
+
+
+class _Run:
+    """Damaged lines that follow each other, between the nodes `above` and `below`."""
+
+    def __init__(
+        self, case: Case, known: set[str | None], above: Record | None, below: Record | None
+    ) -> None:
+        self.case, self.known, self.above = case, known, above or below
+        self.cut_off = [below] if below and below.parent not in known else []
+
+    def findings(self, run: list[Record]) -> Iterator[Finding]:
+        lines = [self.case.transcript.bytes_of(record) for record in run]
         at = 0
-        for count, pieces in salvage(lines, case.dialect.is_record):
+        for count, pieces in salvage(lines, self.case.dialect.is_record):
             line = b"".join(lines[at : at + count])
-            if line.endswith(b"\n") or not case.live:
-                yield _mend(case, run[at : at + count], line, pieces, known, cut_off)
+            if line.endswith(b"\n") or not self.case.live:
+                yield self._finding(run[at : at + count], line, pieces)
             at += count
 
+    def _finding(self, old: list[Record], line: bytes, pieces: list[Piece]) -> Finding:
+        new = [record for piece in pieces if (record := self._record_from(piece, old[0]))]
+        code = _name(line, pieces, len(old))
+        edits = [*place_all(new, old[0]), *map(drop, old)]
+        risk = NONE if all(piece.raw for piece in pieces) else LOW
+        # Old clients glue their next record to an open line, and some crash on `null`.
+        if (
+            not line.endswith(b"\n")
+            or line.strip() == b"null"
+            or self.case.dialect.stops_at_bad_line
+        ):
+            return Finding(code, old[0], edits, risk=risk)
+        if new or (self.cut_off and code != "junk-line"):
+            return Finding(code, old[0], edits, risk=risk, witnesses=new + self.cut_off)
+        return Finding(code, old[0], edits, risk=risk, note=True)
 
-def _mend(
-    case: Case,
-    old: list[Record],
-    line: bytes,
-    pieces: list[Piece],
-    known: set[str | None],
-    cut_off: list[Record],
-) -> Finding:
-    new = [record for piece in pieces if (record := _record_from(case, piece, old[0], known))]
-    known.update(record.id for record in new if record.id)
-    code = _name(line, pieces, len(old))
-    edits = [*place_all(new, old[0]), *map(drop, old)]
-    risk = NONE if all(piece.raw for piece in pieces) else LOW
-    # Old clients glue their next record to an open line, and some crash on `null`.
-    if not line.endswith(b"\n") or line.strip() == b"null" or case.dialect.stops_at_bad_line:
-        return Finding(code, old[0], edits, risk=risk)
-    if new or (cut_off and code != "junk-line"):
-        return Finding(code, old[0], edits, risk=risk, witnesses=new + cut_off)
-    return Finding(code, old[0], edits, risk=risk, note=True)
-
-
-def _record_from(case: Case, piece: Piece, near: Record, known: set[str | None]) -> Record | None:
-    if piece.raw:
-        return case.transcript.new_record(piece.raw, near)
-    dialect = case.dialect
-    message = piece.data and dialect.rebuild(piece.data)
-    if not piece.data or not message:
-        return None
-    own = piece.data.get(dialect.id_key)
-    if isinstance(own, str) and [*piece.data][-1] != dialect.id_key:
-        if own in known:  # the client wrote it again, whole
+    def _record_from(self, piece: Piece, near: Record) -> Record | None:
+        transcript = self.case.transcript
+        raw = piece.raw
+        if piece.data and not raw:
+            neighbour = transcript.exact_data(self.above) if self.above else {}
+            neighbour["timestamp"] = just_after(self.above.time if self.above else "")
+            message = self.case.dialect.rebuild(piece.data, neighbour | {"isSidechain": False})
+            raw = encode(message) if message else None
+        if not raw:
             return None
-        message[dialect.id_key] = own
-    message[dialect.parent_key] = piece.data.get(dialect.parent_key, "")
-    record = case.transcript.new_record(encode(message), near)
-    record.flags |= TORN
-    return record
+        record = transcript.new_record(raw, near)
+        if not piece.raw:
+            record.flags |= TORN
+            if record.id and record.id in self.known:  # the client wrote it again, whole
+                return None
+        self.known.add(record.id)
+        self.above = record if record.kind <= LINK else self.above
+        return record
 
 
 def _name(line: bytes, pieces: list[Piece], line_count: int) -> str:
@@ -102,7 +118,8 @@ def loose_lines(case: Case) -> Iterator[Finding]:
 
 def final_newline(case: Case) -> Iterator[Finding]:
     last = case.transcript.records[-1]
-    if last.raw is None and last.kind != DAMAGED and not (case.live or case.transcript.is_closed):
+    is_open = last.offset + last.size == case.transcript.size and not case.transcript.is_closed
+    if is_open and last.raw is None and last.kind != DAMAGED and not case.live:
         code = "no-final-newline"
         edits = _written_again(case, last)
         yield Finding(code, last, edits, note=case.forgives(code) and not case.edited)

@@ -1,7 +1,6 @@
 """Ids and parents. What has come adrift is hung back where it was; valid branches never merge."""
 
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
 
 from cr.edits import Edit, link, set_field
 from cr.records import (
@@ -67,12 +66,17 @@ def _differ(case: Case, one: Record, other: Record) -> bool:
 
 def broken_links(case: Case) -> Iterator[Finding]:
     """Look at every link, not only those on the walk: a fault can hide the leaf itself."""
-    replay = case.replay
     breaks = _breaks(case)
     if not breaks:
         return
-    was = {record: record.up for record in breaks}
-    targets = _reattach(replay, breaks)
+    from cr.rules.reattach import Reattacher
+
+    was = {record: record.up for record in case.replay.index.values()}
+    breaks |= dict.fromkeys(
+        _hidden_cycles(was.keys() - case.replay.spliced, breaks), "parent-cycle"
+    )
+    Reattacher(case).reattach(breaks)
+    targets = {record: record.up for record in breaks if record.up}
     needed = _needed(case)
     for record, up in was.items():
         record.up = up
@@ -88,7 +92,8 @@ def broken_links(case: Case) -> Iterator[Finding]:
 def _breaks(case: Case) -> dict[Record, str]:
     replay = case.replay
     suspects = [r for r in replay.index.values() if r.up is None or r.up.rank >= r.rank]
-    breaks = dict.fromkeys(_cycle_cuts([r for r in suspects if r.up]), "parent-cycle")
+    suspects = [r for r in suspects if r not in replay.spliced]
+    breaks = dict.fromkeys(_cycle_cuts([r for r in suspects if r.up], replay), "parent-cycle")
     roots = [r for r in suspects if r.up is None and (r.kind != BOUNDARY or r.parent is not None)]
     first = next(iter(replay.index.values()), None)
     if not breaks and roots in ([], [first]):
@@ -103,7 +108,7 @@ def _breaks(case: Case) -> dict[Record, str]:
     return dict(sorted(breaks.items(), key=lambda item: item[0].rank))
 
 
-def _cycle_cuts(forward: list[Record]) -> Iterator[Record]:
+def _cycle_cuts(forward: list[Record], replay: Replay) -> Iterator[Record]:
     """In each cycle, the record whose link points forward in the file without good reason."""
     walked: dict[Record, Record] = {}
     for start in forward:
@@ -115,7 +120,24 @@ def _cycle_cuts(forward: list[Record]) -> Iterator[Record]:
             record = record.up
         if record is not None and walked[record] is start and trail:
             ring = [r for r in trail[trail.index(record) :] if r.up and r.up.rank >= r.rank]
-            yield min(ring, key=lambda r: (bool(r.results and r.up and r.up.calls), r.rank))
+            yield min(ring, key=lambda r: (r in replay.spliced or _is_below_its_call(r), r.rank))
+
+
+def _is_below_its_call(record: Record) -> bool:
+    """Healthy clients sometimes write a result before the call that it hangs from."""
+    return bool(record.up and set(record.results) & set(record.up.calls))
+
+
+def _hidden_cycles(nodes: Iterable[Record], breaks: dict[Record, str]) -> list[Record]:
+    """Links forward in file and time, which would close a cycle but for another break."""
+    from cr.rules.reattach import top
+
+    for record in breaks:
+        record.up = None
+    tops: dict[Record, Record] = {}
+    forward = (r for r in nodes if r.up and r.up.rank > r.rank and r.up.time >= r.time)
+    suspects = (r for r in forward if not _is_below_its_call(r))
+    return [r for r in suspects if (root := top(r, tops)) in breaks and root.rank > r.rank]
 
 
 def _accidental_roots(replay: Replay) -> set[Record]:
@@ -124,11 +146,13 @@ def _accidental_roots(replay: Replay) -> set[Record]:
     replied: set[str | None] = set()
     pending: list[Record] = []
     rewound = prompted = False
+    time = ""
     for record in replay.records:
         rewound |= bool(record.flags & DELIBERATE)
         if record.kind > LINK or record.flags & SIDECHAIN:
             continue
-        if record.parent is None:
+        # A prompt that is older than the reply above it was written first, and moved since.
+        if record.parent is None and not (record.is_prompt and "" < record.time < time):
             pending.append(record)
             prompted = False
         prompted |= record.is_prompt
@@ -136,70 +160,9 @@ def _accidental_roots(replay: Replay) -> set[Record]:
             if not (rewound and prompted):  # going back to before the first prompt makes a root
                 found.update(r for r in pending if r.session in replied or not prompted)
             replied.add(record.session)
+            time = record.time
             pending, rewound = [], False
     return found | {r for r in pending if r.session in replied and not rewound}
-
-
-def _reattach(replay: Replay, breaks: dict[Record, str]) -> dict[Record, Record]:
-    """Choose a parent for each break, and set `up` to it."""
-    nodes = sorted(replay.index.values(), key=lambda r: r.rank)
-    unknown = {r.id: r for r in replay.records if r.kind == UNKNOWN}
-    calls = {call: r for r in nodes for call in r.calls}
-    tops: dict[Record, Record] = {}
-    for record in breaks:
-        record.up = None
-    lanes: dict[object, list[Record]] = {}
-    last_child: dict[Record, Record] = {}
-    targets: dict[Record, Record] = {}
-    last_seen = {record.session: record.rank for record in nodes}
-    for record in nodes:
-        side = record.flags & SIDECHAIN
-        if record in breaks:
-            lane = lanes.get((record.session, side))
-            if not lane and record.parent and (shared := lanes.get(side)):
-                # A fork changes the session id, and the old one never comes back.
-                lane = shared if last_seen[shared[-1].session] < record.rank else None
-            hints = [calls.get(call) for call in record.results[:1]]
-            hints.append(_past_unknown(record, unknown, replay))
-            nearest = (_end_of(r, last_child) for r in reversed(lane or ()))
-            for candidates in (filter(None, hints), nearest):
-                outside = (r for r in candidates if _top(r, tops) is not record)
-                for target in islice(outside, 0 if record in targets else 1):
-                    record.up = targets[record] = target
-        if record.kind <= BOUNDARY:
-            lanes.setdefault((record.session, side), []).append(record)
-            lanes.setdefault(side, []).append(record)
-        elif record.up:
-            last_child[record.up] = record
-    return targets
-
-
-def _past_unknown(
-    record: Record, unknown: dict[str | None, Record], replay: Replay
-) -> Record | None:
-    parent = record.parent
-    for _ in unknown:
-        if parent not in unknown:
-            break
-        parent = unknown[parent].parent
-    return replay.index.get(parent) if parent != record.parent else None
-
-
-def _end_of(message: Record, last_child: dict[Record, Record]) -> Record:
-    """The last of the attachments and notices that hang from a message: they are sent too."""
-    while message in last_child:
-        message = last_child[message]
-    return message
-
-
-def _top(record: Record, tops: dict[Record, Record]) -> Record:
-    """The root above a record. `tops` keeps the short cuts."""
-    trail = []
-    while (up := tops.get(record) or record.up) is not None:
-        trail.append(record)
-        record = up
-    tops.update(dict.fromkeys(trail, record))
-    return record
 
 
 def _needed(case: Case) -> set[Record]:

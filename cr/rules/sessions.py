@@ -75,8 +75,11 @@ def abandoned_branches(case: Case) -> Iterator[Finding]:
     if not replay.boundary:
         later[None] = count
     heaviest = max(found, key=lambda b: b.length - later.get(b.fork, b.length))
-    resumed = later.get(heaviest.fork, heaviest.length)
-    if heaviest.length > resumed:
+    is_heavier = heaviest.length > later.get(heaviest.fork, heaviest.length)
+    is_latest = replay.leaf and found[-1].messages[-1].rank > replay.leaf.rank and not replay.pinned
+    if is_heavier or is_latest:
+        heaviest = heaviest if is_heavier else found[-1]
+        resumed = later.get(heaviest.fork, count)
         detail = _way_back(case, heaviest, resumed)
         yield Finding("abandoned-branch", heaviest.messages[0], detail=detail, note=True)
     for branch in found:

@@ -10,7 +10,7 @@ from cr.problems import LOW
 from cr.records import ASSISTANT, ENDS_IN_THINKING, FOREIGN, ODD, TEXT, THINKING, Record
 from cr.rules.case import Case, Finding, mend_blocks
 
-REJECTED = r"signature|thinking.{0,40}(modified|must contain)|Invalid .data. in .redacted"
+REJECTED = r"signature|thinking.{0,100}(modified|must contain)|Invalid .data. in .redacted"
 
 
 def _no_thinking(block: Any) -> list[Any] | None:

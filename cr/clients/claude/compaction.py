@@ -59,7 +59,8 @@ def missing_boundary(case: Case) -> Iterator[Finding]:
     top, *between = chain_to(summary)
     earlier = [r for r in replay.index.values() if r.rank < top.rank]
     is_first = all(r.kind == LINK for r in [top, *between][:-1])
-    if is_first and top.parent and top.up is None and earlier:
+    last_said = next((r for r in reversed(earlier) if r.kind <= BOUNDARY), None)
+    if is_first and top.parent and top.up is None and last_said and last_said.kind != BOUNDARY:
         boundary = _boundary(transcript, top, top.parent, earlier[-1].id)
         edits = [place(boundary, _line_before(transcript, top)), *_hang_below(replay, summary)]
         yield Finding("missing-boundary", summary, edits)
@@ -110,7 +111,15 @@ def missing_summary(case: Case) -> Iterator[Finding]:
 def broken_segment(case: Case) -> Iterator[Finding]:
     replay, code = replay_of(case), "broken-segment"
     boundary, segment = replay.last_boundary, replay.segment
-    if not boundary or not segment or not segment.names or replay.spliced:
+    if not boundary or not segment or not segment.names:
+        return
+    anchor = segment.anchor
+    if anchor not in replay.index:
+        summaries = (
+            r for r in replay.index.values() if r.flags & SUMMARY and r.rank > boundary.rank
+        )
+        anchor = next((record.id or "" for record in summaries), anchor)
+    if replay.spliced and anchor == segment.anchor:
         return
     held = [r for r in replay.index.values() if r.id in segment.names and r.rank < boundary.rank]
     if not held:
@@ -122,7 +131,7 @@ def broken_segment(case: Case) -> Iterator[Finding]:
         span = [r for r in replay.index.values() if held[0].rank <= r.rank <= held[-1].rank]
         held = [r for r in span if r in held or first_copies[r.id] is r]
     data = case.transcript.exact_data(boundary)
-    data["compactMetadata"] = _preserving(mapping(data["compactMetadata"]), held, segment.anchor)
+    data["compactMetadata"] = _preserving(mapping(data["compactMetadata"]), held, anchor)
     edits = [link(r, above.id) for above, r in pairwise(held) if r.up is not above]
     yield Finding(code, boundary, [set_data(boundary, data), *edits])
 

@@ -82,15 +82,13 @@ class ClaudeHome(Home):
         return bool(projects_root(os.path.join(folder, "name")))
 
     def running(self, session: Session) -> int | None:
-        root = projects_root(session.path)
-        if not root:
-            return None
+        root = projects_root(session.path) or own_projects()
         registry = os.path.join(config() if root == own_projects() else root + "/..", "sessions")
         for name in names_in(registry):
             entry = read_json(os.path.join(registry, name)) if name.endswith(".json") else {}
             pid = entry.get("pid")
             if entry.get("sessionId") == session.id and is_alive(pid, entry.get("procStart")):
-                return pid
+                return pid if _is_filed_under(root, session) else None
         return None
 
     def resume(self, session: Session, first: Json) -> list[list[str]]:
@@ -111,6 +109,12 @@ class ClaudeHome(Home):
                 yield from (os.path.join(parent, name) for name in names)
         if has_changed:
             yield from _subagents_beside(folder).get(session.id, ())
+
+
+def _is_filed_under(root: str, session: Session) -> bool:
+    """A link can lead from there to the session. A copy elsewhere is nobody's open file."""
+    places = (os.path.join(root, name, f"{session.id}.jsonl") for name in names_in(root))
+    return session.path in map(os.path.realpath, places)
 
 
 @cache

@@ -10,7 +10,7 @@ from cr.lines import encode
 from cr.records import ASSISTANT, BOUNDARY, LINK, POINTER, PROGRESS, SIDECHAIN, Record
 from cr.replay import Replay, chain_to, descendants
 from cr.rules.case import Case, Finding
-from cr.transcript import just_after
+from cr.transcript import just_after, seconds
 
 
 def replay_of(case: Case) -> ClaudeReplay:
@@ -57,12 +57,17 @@ def _old_client_stops_short(case: Case) -> bool:
     replay = case.replay
     sees_sidechains = CLAUDE.version(case.transcript) < (2,)
     nodes = [r for r in replay.index.values() if sees_sidechains or not r.flags & SIDECHAIN]
-    newest = max(nodes, key=lambda r: r.time)
+    newest = _newest(nodes)
     if newest is replay.leaf or not all(record.time for record in replay.messages):
         return False
     reached = set(chain_to(newest))
     missed = [r for r in replay.path if r.kind <= ASSISTANT and r not in reached]
     return any(case.edited or record.kind == ASSISTANT for record in missed)
+
+
+def _newest(nodes: list[Record]) -> Record:
+    newest = max(nodes, key=lambda r: r.time)
+    return newest if seconds(newest.time) else max(nodes, key=lambda r: seconds(r.time) or 0)
 
 
 def point_at(replay: Replay, leaf: Record, deliberate: bool) -> Iterator[Edit]:
@@ -71,7 +76,7 @@ def point_at(replay: Replay, leaf: Record, deliberate: bool) -> Iterator[Edit]:
     new = _past_last_boundary(replay)
     moved = set(new)
     like = transcript.exact_data(leaf)
-    newest = max(r.time for r in transcript.records if r.kind <= LINK)
+    newest = _newest([r for r in transcript.records if r.kind <= LINK]).time
     notice = {"parentUuid": leaf.id, **CLAUDE.envelope(like), "type": "system"}
     notice |= {"subtype": "informational", "level": "info", "content": "Resumed here by cr-fix"}
     notice |= {"uuid": transcript.new_id("leaf", leaf), "timestamp": just_after(newest)}

@@ -146,6 +146,7 @@ class ClaudeReplay(Replay):
         return [*descendants(last, main)][-1] if last and self.has_children(last) else last
 
     def _bridge(self, record: Record, seen: set[Record]) -> Record | None:
+        self.is_guessed |= record.up is not None
         side = record.flags & SIDECHAIN
         time = seconds(record.time)
         if time is None:
@@ -158,7 +159,7 @@ class ClaudeReplay(Replay):
         at = bisect_right(times, time) - 1
         while at >= 0 and time - times[at] <= BRIDGE_SECONDS:
             if records[at] not in seen:
-                self.bridged = True
+                self.is_guessed = True
                 return records[at]
             at -= 1
         return None

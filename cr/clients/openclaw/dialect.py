@@ -132,11 +132,12 @@ class Pi(Dialect):
         return data
 
     def mend_fields(self, data: Json, sound_reply: Json) -> bool:
-        blocks = self.blocks(data)
         message = data["message"] = mapping(data.get("message"))
-        if not blocks:
+        guess = "toolResult" if "toolCallId" in message else "user"
+        guess = "assistant" if "stopReason" in message else guess
+        role = message["role"] = string(message.get("role")) or guess
+        if not (blocks := self.blocks(data)):
             return False
-        role = message.setdefault("role", "assistant" if "stopReason" in message else "user")
         self.put_blocks(data, blocks)
         if role == "toolResult":
             message["toolName"] = string(message.get("toolName")) or "unknown"
@@ -233,7 +234,9 @@ def _describe_message(record: Record, message: Any) -> None:
             is_made_up = string(mapping(content[0]).get("text")).startswith(MADE_UP_RESULT)
             record.flags |= r.FILLER if is_made_up else 0
     else:
-        is_sound = bool(role) and (is_sound or type(content) is str or role == "bashExecution")
+        is_sound = bool(string(role)) and (
+            is_sound or type(content) is str or role == "bashExecution"
+        )
     if not is_sound:
         record.flags |= r.MALFORMED
     survey(record, _blocks_of(message))

@@ -123,13 +123,22 @@ class OpenClawHome(Home):
         if os.path.exists(path) and not _holder(path):
             os.unlink(path)
         try:
-            create(path, [encode({"pid": os.getpid(), "createdAt": timestamp(time.time())})])
+            holder = {"pid": os.getpid(), "createdAt": timestamp(time.time()), "program": "cr"}
+            create(path, [encode(holder)])
         except FileExistsError:
             raise Refusal(f"process {_holder(path)} holds its lock") from None
         try:
             yield
         finally:
-            os.unlink(path)
+            with suppress(OSError):  # it is stale once we are gone
+                os.unlink(path)
+
+    def clear_leftovers(self, session: Session) -> None:
+        super().clear_leftovers(session)
+        path = session.path + ".lock"
+        if read_json(path).get("program") == "cr" and not _holder(path):
+            with suppress(OSError):
+                os.unlink(path)
 
     def resume(self, session: Session, first: Json) -> list[list[str]]:
         owner = _owner(os.path.dirname(session.path))

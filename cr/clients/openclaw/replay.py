@@ -16,7 +16,9 @@ def replay(transcript: Transcript, leaf: Record | None) -> Replay:
     if result.index:
         main = (r for r in reversed(result.index.values()) if not r.flags & SIDECHAIN)
         result.leaf = leaf or next(main, None)
-        result.path = transcript.dialect.window(chain_to(result.leaf))
+        chain = chain_to(result.leaf)
+        result.is_guessed = bool(chain and chain[0].up)
+        result.path = transcript.dialect.window(chain)
     else:
         result.path = _plain_list(transcript)
         result.leaf = result.path[-1] if result.path else None

@@ -1,0 +1,209 @@
+#!/usr/bin/env python3
+"""Time the installed cr commands beside their rivals, and on extreme inputs.
+
+Each rival is installed from PyPI into an environment of its own under the work folder.
+"""
+
+import argparse
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import inputs
+from timing import Job, in_turns, ratio
+
+RIVALS = {
+    "claude-rescue": "claude-rescue==0.2.1",
+    "claude-repair": "claude-repair==0.1.0",
+    "claude-extract": "claude-conversation-extractor==1.1.2",
+    "claude-code-log": "claude-code-log==1.7.0",
+}
+OURS = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+PROJECT = ".claude/projects/-home-dev-app"
+FILE = f"{PROJECT}/{inputs.SESSION}.jsonl"
+FLOOR = """import glob, orjson
+for path in glob.glob(".claude/projects/*/*.jsonl"):
+    for line in open(path, "rb", buffering=1 << 16):
+        orjson.loads(line)"""
+DIAGNOSE = "claude-rescue diagnose .claude/projects"
+FRESH = "rm -rf out .local"
+
+# The job, its input, the rival's command, ours, and the least ratio.
+RACES = [
+    ("check a tree", "tree", DIAGNOSE, "cr-scan --all | cr-check", 2),
+    ("find markers", "tree", "claude-repair find-broken", "cr-scan --all --errors", 3),
+    ("the same, --no-rg", "tree", "claude-repair find-broken", "cr-scan --all --errors --no-rg", 1.5),
+    ("check 26 MB", "big", DIAGNOSE, f"cr-check {FILE}", 2),
+    ("check all of it", "big", f"claude-repair validate -f {FILE}", f"cr-check --full {FILE}", 2.5),
+    ("repair it", "orphan", f"echo c | claude-repair repair --yes -f {FILE}", f"cr-fix {FILE}", 2),
+    ("split it", "big", f"claude-repair split {FILE} --output out", f"cr-split -o out {FILE}", 2),
+    ("export text", "big", "claude-extract --extract 1 --output out", f"cr-export {FILE}", 1.5),
+    ("export with tools", "big", f"claude-code-log {FILE} -f md --no-cache -o -",
+     f"cr-export --tools --format markdown {FILE}", 8),
+    ("check 50 KB", "small", DIAGNOSE, f"cr-check {FILE}", 0.8),
+]  # fmt: skip
+COMMANDS = {
+    "check": "cr-check {}",
+    "full": "cr-check --full {}",
+    "fix": "cr-fix {}",
+    "split": "cr-split -o out {}",
+    "text": "cr-export {}",
+    "markdown": "cr-export --tools -f markdown {}",
+    "jsonl": "cr-export -f jsonl {}",
+    "html": "cr-export -f html {}",
+    "handoff": "cr-export -f handoff {}",
+    "backup": "cr-backup {}",
+}
+
+
+class Bench:
+    def __init__(self, work, transcripts, rounds):
+        self.work, self.transcripts, self.rounds = work, transcripts, rounds
+
+    def home(self, name, fill):
+        """A scratch home, made once. `pristine` has its first session as it was written."""
+        home = self.work / "homes" / name
+        if not home.exists():
+            (home / PROJECT).mkdir(parents=True)
+            fill(home)
+            if (home / FILE).exists():
+                os.link(home / FILE, home / "pristine")
+        return home
+
+    def standard(self, name):
+        def tree(home):
+            if not self.transcripts:
+                return inputs.tree(home / PROJECT)
+            for path in self.transcripts.rglob("*.jsonl"):
+                shutil.copy(path, home / PROJECT)
+            return None
+
+        if name == "tree":
+            return self.home(f"tree-{self.transcripts.name}" if self.transcripts else name, tree)
+        size = 0.04 if name == "small" else 26
+        return self.home(name, lambda h: inputs.session(h / FILE, size, orphan=name == "orphan"))
+
+    def rival_path(self):
+        """Nothing else is on it: claude-repair finds nothing when ripgrep is."""
+        for name, package in RIVALS.items():
+            folder = self.work / "rivals" / name
+            if not (folder / "bin" / name).exists():
+                subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+                subprocess.run([folder / "bin/pip", "install", "-q", package], check=True)
+        git = self.work / "rivals/claude-code-log/bin/git"  # it does not start without
+        if not git.exists():
+            git.symlink_to(shutil.which("git"))
+        return os.pathsep.join(str(self.work / "rivals" / name / "bin") for name in RIVALS)
+
+    def ours(self, command, home, before=FRESH):
+        if "fix" in command and (home / "pristine").exists():
+            before += f"; rm {PROJECT}/*; cp pristine {FILE}; sync"
+        return Job(command, home, OURS, before)
+
+    def rivals(self, only):
+        path = self.rival_path()
+        print(f"{'job':18} {'rival':>8} {'cr':>8} {'floor':>8}  {'ratio (quartiles)':19} goal  MB")
+        for name, input_name, theirs, ours, goal in RACES:
+            if only and not any(word in name for word in only):
+                continue
+            home = self.standard(input_name)
+            cr = self.ours(ours, home)
+            rival = Job(theirs, home, path, cr.before)
+            floor = Job(shlex.join([sys.executable, "-c", FLOOR]), home, OURS)
+            in_turns([rival, cr, floor], self.rounds)
+            median, spread = ratio(rival, cr)
+            times = " ".join(f"{job.median * 1000:5.0f} ms" for job in (rival, cr, floor))
+            verdict = "met" if median >= goal else "MISSED"
+            print(f"{name:18} {times} {spread:19} {goal:4}x {cr.megabytes:3.0f}  {verdict}")
+
+    def backup(self, _):
+        home = self.standard("tree")
+        copy = Job("cp -a .claude out", home, OURS, f"{FRESH}; sync")
+        first = Job("cr-scan --all | cr-backup", home, OURS, f"{FRESH}; sync")
+        again, scan = Job(first.command, home, OURS), Job("cr-scan --all", home, OURS)
+        in_turns([copy, first, again, scan], self.rounds)
+        for name, job, other in (("first backup", first, copy), ("unchanged", again, scan)):
+            print(f"{name:18} {job.median * 1000:5.0f} ms {ratio(job, other)[1]} {other.command}")
+
+    def openclaw(self, _):
+        home = self.home("openclaw", lambda home: inputs.openclaw(home / ".openclaw", 26))
+        print("time against that for a Claude Code session of the same size, and peak memory")
+        for name in ("full", "fix", "split", "text", "backup"):
+            claude = self.ours(COMMANDS[name].format(FILE), self.standard("big"))
+            stores = [".openclaw/agents/main/sessions/*.jsonl", ".openclaw/agents/main/agent/*ite"]
+            jobs = [self.ours(COMMANDS[name].format(store), home) for store in stores]
+            in_turns([claude, *jobs], self.rounds)
+            cells = [f"{ratio(job, claude)[1]} {job.megabytes:3.0f} MB" for job in jobs]
+            print(f"{name:8} JSONL {cells[0]}   SQLite {cells[1]}")
+
+    def ways(self, _):
+        ways = {
+            "argument": "{} FILE", "pipe": "echo FILE | {}", "-": "{} - < FILE",
+            "terminal": "script -qec '{} FILE' /dev/null",
+        }  # fmt: skip
+        print(f"{'ms':16}" + "".join(f"{way:>10}" for way in ways))
+        for size in ("small", "big"):
+            for name, command in COMMANDS.items():
+                lines = [way.format(command[:-3]).replace("FILE", FILE) for way in ways.values()]
+                lines = ["true" if name == "backup" and "<" in line else line for line in lines]
+                jobs = [self.ours(line, self.standard(size)) for line in lines]
+                in_turns(jobs, 3)
+                print(f"{size:6}{name:10}" + "".join(f"{j.median * 1000:10.0f}" for j in jobs))
+
+    def extremes(self, only):
+        def shaped(shape):
+            def fill(home, scale):
+                with open(home / FILE, "wb") as file:
+                    shape(inputs.Writer(file), scale)
+
+            return fill
+
+        fills = {
+            "tiny_sessions": lambda h, scale: inputs.tiny_sessions(
+                h / PROJECT, int(20_000 * scale)
+            ),
+            "compacted": lambda h, scale: inputs.session(h / FILE, 260 * scale),
+            "preserved": lambda h, scale: inputs.session(h / FILE, 260 * scale, preserved=True),
+            "uncompacted": lambda h, scale: inputs.session(h / FILE, 260 * scale, every=0),
+        } | {shape.__name__: shaped(shape) for shape in inputs.SHAPES}
+        print("seconds at full size, growth from a tenth of it, and peak memory")
+        for name, fill in fills.items():
+            if only and name not in only:
+                continue
+            homes = [self.home(f"{name}-{s}", lambda h, s=s, f=fill: f(h, s)) for s in (0.1, 1)]
+            for label, command in COMMANDS.items():
+                target = FILE if (homes[0] / FILE).exists() else PROJECT
+                tenth, whole = jobs = [self.ours(command.format(target), home) for home in homes]
+                for job in jobs:
+                    job.before += f"; cp -p pristine {FILE} 2>&- || true" * (label == "split")
+                    job.run()
+                figures = f"{whole.median:7.2f} s {whole.median / tenth.median:5.1f}x"
+                print(f"{name:14} {label:9}{figures} {whole.megabytes:5.0f} MB", flush=True)
+            for home in homes:
+                shutil.rmtree(home)
+
+
+def main():
+    parts = ("rivals", "backup", "openclaw", "ways", "extremes")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}")
+    parser.add_argument("--transcripts", type=Path, help="a folder of Claude Code transcripts")
+    parser.add_argument("--work", type=Path, help="a folder in which to keep rivals and inputs")
+    parser.add_argument("--rounds", type=int, default=11)
+    parser.add_argument("--only", action="append", help="only rows with this name")
+    args = parser.parse_args()
+    print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench((args.work or Path(scratch)).resolve(), args.transcripts, args.rounds)
+        for part in args.parts or parts:
+            print(f"\n{part}")
+            getattr(bench, part)(args.only)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,114 @@
+import os
+
+import pytest
+from damage import image, png
+from markdown_it import MarkdownIt
+from talk import OTHER, SESSION, Talk, markers, put, text
+
+FORMATS = ["text", "markdown", "html", "jsonl", "handoff"]
+
+
+def test_text_has_what_was_said_and_counts_the_rest(cr):
+    talk = Talk(1)
+    talk.user([text("Look"), image(png(4, 4))], isSidechain=True)
+    path = put(talk.dump() + b"junk\n")
+    result = cr("export", path)
+    assert markers(result.out) == ["MARK-0001", "MARK-0002", "MARK-0004"]
+    assert "Look" in result.out and "Pondering" not in result.out
+    assert "--tools" in result.err
+    assert "MARK-0003" in cr("export", "--tools", path).out
+    assert "Pondering" in cr("export", "--thinking", path).out
+    report = cr("export", "--output", "out.txt", path).report
+    assert report["counts"] == {
+        "messages": 4, "malformed": 1, "oversized": 0, "no_text": 3, "base64_omitted": 1,
+        "tools_omitted": 2,
+    }  # fmt: skip
+    with open("out.txt") as file:
+        assert "4 messages; 1 malformed" in file.read()[-300:]
+    assert os.stat("out.txt").st_mode & 0o777 == 0o600
+
+
+def test_a_record_over_8_mib_is_kept(cr):
+    talk = Talk()
+    talk.user("x" * 9_000_000 + "END")
+    assert "xEND" in cr("export", talk.save()).out
+
+
+def test_jsonl(cr):
+    path = Talk(1).save()
+    assert cr("export", "--format", "jsonl", path).reports[0] == {
+        "role": "user", "time": "2026-05-01T00:00:00.000Z", "text": "Prompt MARK-0001", "line": 1,
+        "session": SESSION, "path": str(path),
+    }  # fmt: skip
+    roles = [m["role"] for m in cr("export", "--tools", "--format", "jsonl", path).reports]
+    assert roles == ["user", "assistant", "assistant", "tool", "assistant"]
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda data: data.replace(b"\n", b""),
+        lambda data: bytes(5000) + data.replace(b"\n", b"\0\0\0"),
+        lambda data: data.decode().encode("utf-16"),
+        lambda data: data.decode().encode("utf-16-be"),
+        lambda data: b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n\r\n"),
+    ],
+    ids=["glued", "zeroed", "utf-16", "utf-16-be", "windows"],
+)
+def test_it_reads_whatever_can_be_read(cr, spoil):
+    data = Talk(2).dump()
+    assert markers(cr("export", "--tools", put(spoil(data))).out) == markers(data)
+
+
+def test_a_half_written_line_is_marked(cr):
+    path = put(Talk(1).dump().partition(b" MARK-0004")[0])
+    assert "(from a half-written line)\nReply [the rest" in cr("export", path).out
+
+
+def test_a_backup_can_be_read(cr):
+    backup = cr("backup", Talk(1).save()).report["backup"]
+    assert len(markers(cr("export", backup).out)) == 3
+    assert cr("fix", "--keep-turns", "1", "--tidy", backup).report["action"] == "unchanged"
+
+
+def test_markdown_keeps_every_message_inside_itself(cr):
+    talk = Talk()
+    talk.user("<script>alert(1)</script> ![x](https://example.com/x.png) [a](javascript:alert(1))")
+    talk.reply(text("Use `<b>` here:\n```html\n<p>open fence"))
+    talk.use(talk.call(), "```\ninner\n````\n<i>")
+    talk.user("After")
+    out = cr("export", "--tools", "--format", "markdown", talk.save()).out
+    parser = MarkdownIt("commonmark")
+    parser.validateLink = lambda _: True
+    html = parser.render(out)
+    assert not any(tag in html for tag in ("<script", "<img", 'href="javascript', "<b>", "<i>"))
+    assert "<code>&lt;b&gt;</code>" in html
+    assert "&lt;p&gt;open fence\n</code></pre>" in html
+    assert "<pre><code>```\ninner\n````\n&lt;i&gt;\n</code></pre>" in html
+    assert html.count("<h2>User</h2>") == 2
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_terminal_escapes_stay_text(cr, name):
+    talk = Talk()
+    talk.user("a\x1b[2J\x07b\x9b\rc")
+    out = cr("export", "--format", name, talk.save()).out
+    assert "[2J" in out
+    assert not set(out) & set("\x1b\x07\x9b\r")
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_taken_name_or_a_full_disk_leaves_no_file(cr, home, name):
+    Talk(30).save()
+    Talk(1, session=OTHER).save()
+    line = f"cr-scan | cr-export --format {name} --output"
+    assert len({r["output"] for r in cr.sh(f"{line} out/").reports}) == 2
+    assert len({r["output"] for r in cr.sh(f"{line} one").reports}) == 1
+    before = (home / "one").read_bytes()
+    for again in ("out/", "one"):
+        result = cr.sh(f"{line} {again}")
+        assert (result.status, "name is taken" in result.err) == (2, True)
+    result = cr.sh(f"ulimit -f 1; {line} full")
+    assert (result.status, "too large" in result.err) == (2, True)
+    assert sorted(os.listdir(home)) == [".claude", "one", "out"]
+    assert (len(os.listdir("out")), (home / "one").read_bytes()) == (2, before)

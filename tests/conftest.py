@@ -1,0 +1,129 @@
+"""Every test runs in a scratch home, through the installed commands."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# Anything that could lead a command to the real sessions or backups of whoever runs the tests.
+LEADS_OUT = ("CLAUDE", "OPENCLAW", "CLAWDBOT", "XDG_", "PI_", "CR_BACKUP", "RIPGREP", "NO_COLOR")
+SCRIPTS = Path(sys.executable).parent
+os.environ.setdefault("JUDGE_CLIENTS", str(Path.home() / ".cache" / "transcript-judge"))
+REAL_HOME = os.environ.setdefault("CR_TEST_REAL_HOME", str(Path.home()))
+
+settings.register_profile(
+    "cr",
+    max_examples=int(os.environ.get("CR_TEST_CASES", 150)),
+    derandomize="CR_TEST_CASES" not in os.environ,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("cr")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    home = tmp_path.resolve() / "home"
+    home.mkdir()
+    for name in [name for name in os.environ if name.startswith(LEADS_OUT)]:
+        monkeypatch.delenv(name)
+    for name in ("HOME", "USERPROFILE", "LOCALAPPDATA"):
+        monkeypatch.setenv(name, str(home))
+    monkeypatch.setenv("PATH", f"{SCRIPTS}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.chdir(home)
+    assert Path.home() == home
+    return home
+
+
+class Result:
+    def __init__(self, done):
+        self.status, self.bytes = done.returncode, done.stdout
+        self.out = done.stdout.decode(errors="replace")
+        self.err = done.stderr.decode(errors="replace")
+        assert "Traceback" not in self.err, self.err
+
+    @property
+    def reports(self):
+        return [json.loads(line) for line in self.bytes.splitlines()]
+
+    @property
+    def report(self):
+        (report,) = self.reports
+        return report
+
+    @property
+    def faults(self):
+        return {p["code"] for p in self.report["problems"] if p["effect"] != "note"}
+
+    @property
+    def notes(self):
+        return {p["code"]: p["detail"] for p in self.report["problems"] if p["effect"] == "note"}
+
+
+class Commands:
+    def __call__(self, name, *arguments, stdin=b""):
+        return self.run([SCRIPTS / f"cr-{name}", *arguments], stdin)
+
+    def sh(self, line, stdin=b""):
+        return self.run(["bash", "-o", "pipefail", "-c", line], stdin)
+
+    def run(self, argv, stdin=b""):
+        assert os.environ["HOME"] != REAL_HOME
+        stdin = stdin.encode() if isinstance(stdin, str) else stdin
+        return Result(subprocess.run(argv, input=stdin, capture_output=True, timeout=120))
+
+    def opened(self, name, *arguments, stdin=b""):
+        """The paths that a command opens."""
+        program = f"""import sys, cr.commands
+sys.addaudithook(lambda event, args: event == "open" and print("open", args[0], file=sys.stderr))
+cr.commands.launch({name!r})"""
+        lines = self.run([sys.executable, "-c", program, *arguments], stdin).err.splitlines()
+        assert lines
+        return [line.removeprefix("open ") for line in lines]
+
+    def sent(self, path):
+        """The text that a resume sends."""
+        return self("export", "--replay", "--tools", "--thinking", path).out
+
+    def mends(self, path, code, *options):
+        """Check finds `code`, the repair clears it, and a second repair changes nothing."""
+        found = self("check", path)
+        assert (found.status, code in found.faults) == (1, True), found.report
+        fixed = self("fix", *options, path)
+        report = fixed.reports[0]
+        assert (fixed.status, report["action"], report["status"]) == (0, "fixed", "ok"), fixed.err
+        self.leaves(path, *options)
+        return report
+
+    def leaves(self, path, *options):
+        before = path.read_bytes(), path.stat().st_mtime_ns
+        result = self("fix", *options, path)
+        assert (result.status, result.report["action"]) == (0, "unchanged"), result.report
+        assert (path.read_bytes(), path.stat().st_mtime_ns) == before
+        return result
+
+
+@pytest.fixture
+def cr():
+    return Commands()
+
+
+@pytest.fixture
+def real(tmp_path_factory):
+    """Masked public transcripts, which are not part of this project."""
+    import tarfile
+
+    folder = Path(os.environ.get("CR_TEST_REAL", "/nonexistent"))
+    if not folder.is_dir():
+        pytest.skip("set CR_TEST_REAL to a folder with transcripts.tar.xz and labels.jsonl")
+    unpacked = tmp_path_factory.getbasetemp() / "real"
+    if not unpacked.exists():
+        with tarfile.open(folder / "transcripts.tar.xz") as archive:
+            archive.extractall(unpacked, filter="data")
+        (unpacked / "labels.jsonl").write_bytes((folder / "labels.jsonl").read_bytes())
+    return unpacked

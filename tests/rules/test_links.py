@@ -1,0 +1,164 @@
+import pytest
+from talk import OTHER, Talk, load, markers, text
+
+
+def test_only_the_broken_line_changes(cr):
+    talk = Talk(3)
+    talk.records[6]["parentUuid"] = "gone"
+    talk.records.append({"type": "future-record", "sessionId": talk.session, "big": 2**70})
+    path = talk.save()
+    path.write_bytes(path.read_bytes().replace(b'"cwd":', b'"cwd" : ').replace(b"\n", b"\r\n"))
+    before = path.read_bytes().split(b"\n")
+    assert cr("check", path).report["messages"] == {"replayed": 12, "lost": 6}
+    report = cr.mends(path, "dangling-parent")
+    assert (report["risk"], report["recovered"]) == ("none", 6)
+    after = path.read_bytes().split(b"\n")
+    assert [at for at, line in enumerate(after) if line != before[at]] == [6]
+    assert after[6].endswith(b"\r")
+
+
+def test_a_relink_skips_a_subagent_and_keeps_a_queued_prompt(cr):
+    talk = Talk(1)
+    queued = {"type": "queued_command", "commandMode": "prompt", "prompt": "Also this"}
+    talk.add("attachment", attachment=queued)
+    talk.user("Subagent task", parentUuid=None, isSidechain=True)
+    talk.leaf = "gone"
+    talk.turn()
+    path = talk.save()
+    cr.mends(path, "dangling-parent")
+    assert markers(cr.sent(path)) == markers(talk.dump())
+    assert "Also this" in cr.sent(path)
+    assert "Subagent" not in cr.sent(path)
+
+
+def test_a_break_below_a_stale_pointer_is_found(cr):
+    talk = Talk(2)
+    talk.pointer()
+    talk.leaf = "gone"
+    talk.turn()
+    path = talk.save()
+    cr.mends(path, "dangling-parent")
+    assert markers(cr.sent(path)) == markers(talk.dump())
+
+
+def test_a_break_before_a_compaction_costs_nothing(cr):
+    talk = Talk(2)
+    talk.records[6]["parentUuid"] = "gone"
+    talk.compact()
+    talk.turn()
+    assert "dangling-parent" in cr.leaves(talk.save()).notes
+
+
+def test_a_rewind_to_the_very_start_is_no_null_parent(cr):
+    talk = Talk(2)
+    talk.user(parentUuid=None)
+    talk.pointer("00000000-0000-0000-0000-000000000000", explicit=True)
+    talk.reply()
+    assert "abandoned-branch" in cr.leaves(talk.save()).notes
+
+
+def test_a_fork_with_two_ids_is_one_session_even_across_a_break(cr):
+    talk = Talk(1, session=OTHER)
+    talk.session = Talk().session
+    talk.turn()
+    cr.leaves(talk.save())
+    talk.records[6]["parentUuid"] = "gone"
+    path = talk.save()
+    cr.mends(path, "dangling-parent")
+    assert markers(cr.sent(path)) == markers(talk.dump())
+
+
+def test_a_parallel_result_whose_call_was_lost_comes_back(cr):
+    talk = Talk(1)
+    talk.turn(3)
+    del talk.records[10]
+    path = talk.save()
+    cr.mends(path, "orphan-result")
+    assert sorted(markers(cr.sent(path))) == markers(talk.dump())
+
+
+def test_the_text_of_a_torn_line_reaches_the_model(cr):
+    talk = Talk(2)
+    talk.reply(text("The last words, and then the disk filled up"))
+    path = talk.save()
+    path.write_bytes(talk.dump().partition(b" the disk")[0])
+    cr.mends(path, "torn-line")
+    assert "The last words, and then [the rest of this was cut off" in cr.sent(path)
+
+
+def test_a_file_that_jq_spread_over_lines_is_put_together(cr):
+    import json
+
+    talk = Talk(2)
+    path = talk.save()
+    path.write_text("".join(json.dumps(record, indent=2) + "\n" for record in talk.records))
+    cr.mends(path, "split-line")
+    assert load(path) == talk.records
+
+
+def test_a_record_type_of_a_newer_client_is_not_unknown(cr):
+    talk = Talk(1, version="2.2.0")
+    talk.add("new-kind")
+    talk.turn()
+    cr.leaves(talk.save())
+
+
+def test_tidy_drops_progress_and_errors_and_answers_calls(cr):
+    talk = Talk(1)
+    for _ in range(12_000):
+        talk.add("progress", data={})
+    middle = talk.records[11_000]["uuid"]
+    talk.leaf = middle
+    talk.error("API Error: 529 Overloaded")
+    talk.user()
+    talk.reply(talk.call())
+    path = talk.save()
+    assert {"progress-records", "api-error", "open-call"} <= set(cr.leaves(path).notes)
+    before = markers(cr.sent(path))
+    assert cr("fix", "--tidy", path).report["action"] == "fixed"
+    assert set(cr.leaves(path, "--tidy").notes) <= {"moved"}
+    assert markers(cr.sent(path)) == before == markers(talk.dump())
+    assert len(load(path)) == 10
+
+
+@pytest.mark.parametrize("version", ["2.1.154", "2.0.76"])
+def test_leaf_returns_to_abandoned_work(cr, version):
+    talk = Talk(version=version)
+    fork = talk.turn()
+    for _ in range(3):
+        talk.turn()
+    work = markers(talk.dump())
+    talk.leaf = fork["uuid"]
+    talk.turn()
+    path = talk.save()
+    detail = cr.leaves(path).notes["abandoned-branch"]
+    assert "Prompt MARK-0013" in detail
+    command = detail.partition("To return to it: ")[2]
+    assert cr.sh(command).report["action"] == "fixed"
+    assert markers(cr.sent(path)) == work
+    assert path.read_bytes().startswith(talk.dump())
+    assert cr.sh(command).report["action"] == "unchanged"
+    assert cr("fix", "--leaf", "nothing", path).status == 2
+
+
+def test_a_small_abandoned_branch_gets_no_command(cr):
+    talk = Talk()
+    fork = talk.turn()
+    talk.turn(0)
+    talk.leaf = fork["uuid"]
+    talk.turn()
+    assert "--leaf" not in cr.leaves(talk.save()).notes["abandoned-branch"]
+
+
+def test_leaf_reaches_a_branch_before_the_compaction_of_a_big_file(cr):
+    talk = Talk()
+    fork = talk.turn()
+    tip = talk.turn()
+    work = markers(talk.dump())
+    talk.leaf = fork["uuid"]
+    talk.user(toolUseResult="x" * 6_000_000)
+    talk.compact()
+    talk.turn()
+    path = talk.save()
+    assert cr("fix", "--leaf", tip["uuid"][:8], path).report["status"] == "ok"
+    assert markers(cr.sent(path)) == work
