@@ -22,7 +22,14 @@ CREATE TABLE transcript_event_identities (
     session_id, event_id, seq, event_type, parent_id, message_idempotency_key, created_at,
     PRIMARY KEY (session_id, event_id),
     FOREIGN KEY (session_id, seq) REFERENCES transcript_events ON DELETE CASCADE);
-CREATE TABLE session_transcript_index_state (session_id, needs_rebuild);
+CREATE TABLE session_transcript_index_state (
+    session_id, needs_rebuild, indexed_seq, leaf_event_id, active_event_count,
+    active_message_count, updated_at);
+CREATE TABLE session_transcript_active_events (
+    session_id, active_position, event_seq, message_position, context_eligible);
+CREATE VIRTUAL TABLE session_transcript_fts USING fts5 (
+    text, session_id, message_id, role, timestamp);
+CREATE TABLE session_transcript_fts_rows (id INTEGER PRIMARY KEY, session_id, message_id);
 CREATE TABLE transcript_rewrite_watermarks (session_id, generation, updated_at);
 CREATE TABLE secrets (token);
 INSERT INTO secrets VALUES ('do-not-copy');
@@ -45,7 +52,9 @@ def database(*talks):
             key = "agent:main:main" if talk is talks[0] else f"agent:main:{name}"
             db.execute("INSERT INTO session_nodes VALUES (?, ?)", (key, name))
             db.execute("INSERT INTO session_windows VALUES (?, ?, 1000)", (name, key))
-            db.execute("INSERT INTO session_transcript_index_state VALUES (?, 0)", (name,))
+            db.execute(
+                "INSERT INTO session_transcript_index_state (session_id) VALUES (?)", (name,)
+            )
             db.execute("INSERT INTO transcript_rewrite_watermarks VALUES (?, 'old', 0)", (name,))
             for seq, record in enumerate(talk.records):
                 line = json.dumps(record)

@@ -62,7 +62,7 @@ def state(home):
             assert sql(path, "PRAGMA integrity_check") == [("ok",)]
             found[path] = (
                 rows(path, SESSION),
-                sql(path, "SELECT * FROM session_transcript_index_state"),
+                sql(path, "SELECT indexed_seq FROM session_transcript_index_state"),
             )
         elif path.is_file() and not path.name.endswith(("index.json", "-wal", "-shm")):
             found[path] = path.read_bytes()

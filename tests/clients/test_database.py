@@ -49,10 +49,21 @@ def test_damaged_rows_are_mended_and_the_repair_is_undone(cr, path, kind):
         f"SELECT event_id, parent_id FROM transcript_event_identities WHERE {MAIN} ORDER BY seq",
     )
     assert links == [(e["id"], e.get("parentId")) for e in map(json.loads, rows(path, SESSION))]
-    assert sql(path, "SELECT needs_rebuild FROM session_transcript_index_state") == [(1,), (0,)]
+    state = "SELECT needs_rebuild, indexed_seq, leaf_event_id FROM session_transcript_index_state"
+    assert sql(path, state) == [(0, len(links) - 1, links[-1][0]), (None, None, None)]
+    active = sql(path, "SELECT event_seq FROM session_transcript_active_events")
+    assert active == [(seq,) for seq in range(1, len(links))]
+    assert sql(path, "SELECT role FROM session_transcript_fts('0012')") == [("assistant",)]
     assert b"do-not-copy" not in Path(fixed.reports[0]["backup"]).read_bytes()
     assert cr("backup", "--restore", stdin=fixed.bytes).report["action"] == "restored"
     assert cr("export", "--tools", SESSION).out == held
+
+
+def test_without_a_search_index_the_client_is_told_to_rebuild(cr, path):
+    sql(path, DAMAGE["deleted"])
+    sql(path, "DROP TABLE session_transcript_fts")
+    assert cr("fix", SESSION).report["action"] == "fixed"
+    assert sql(path, "SELECT needs_rebuild FROM session_transcript_index_state") == [(1,), (None,)]
 
 
 def test_an_unknown_schema_is_read_and_not_written(cr, path):
@@ -84,12 +95,12 @@ def test_a_running_gateway_allows_reading_only(cr, path):
 def test_history_that_the_import_cut_comes_back_above_the_new_turns(cr):
     talk = ClawTalk(3)
     lines = talk.dump().splitlines(keepends=True)
-    lines[5] = b"\0\0" + lines[5]
+    lines[6] = b"\0\0" + lines[6]
     name = f"agent_main_main.{SESSION}.jsonl.imported-1"
     archive = put(talk.dump(), name, ".openclaw/agents/main/session-sqlite-import-archive")
     everything = markers(talk.dump())
-    del talk.records[5:]
-    talk.leaf = talk.records[-1]["id"]
+    del talk.records[6:]
+    talk.leaf = talk.records[-2]["id"]  # the client steps back from a prompt with no reply
     talk.turn(0)
     database(talk)
     assert cr("check", SESSION).report["status"] == "ok"  # a sound archive was imported whole

@@ -98,6 +98,8 @@ def check_writable(db: sqlite3.Connection) -> None:
 
 def replace(path: str, session: str, old: File, new: File) -> None:
     """In one transaction. A row that stays keeps its columns, compressed or not."""
+    from cr.clients.openclaw.derived import rebuild
+
     with connect(path, "rw") as db:
         if sqlite3.sqlite_version_info < (3, 43):  # a CHECK in the schema calls it
             db.create_function("octet_length", 1, _octet_length, deterministic=True)
@@ -121,8 +123,9 @@ def replace(path: str, session: str, old: File, new: File) -> None:
         db.execute(f"DELETE FROM transcript_events {where}", [session])
         now = int(time.time() * 1000)
         new.seek(0)
-        for seq, line in enumerate(line for line in new if line.strip()):
+        for seq, line in enumerate(new):
             _insert(db, (session, seq), line, seqs.get(hashlib.sha256(line).digest()), now)
+        rebuild(db, session, new, now)
         _mark_rewritten(db, session, now)
         db.execute("COMMIT")
 
@@ -156,10 +159,8 @@ def _insert(
 
 
 def _mark_rewritten(db: sqlite3.Connection, session: str, now: int) -> None:
-    """The client then rebuilds its path and its search index."""
     values = {"session": session, "now": now, "generation": os.urandom(16).hex()}
     for change in (
-        "session_transcript_index_state SET needs_rebuild = 1",
         "transcript_rewrite_watermarks SET generation = :generation, updated_at = :now",
         "session_windows"
         " SET transcript_updated_at = max(coalesce(transcript_updated_at, 0) + 1, :now)",

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from cr.clients.openclaw.home import import_archives
 from cr.edits import link, place_all
 from cr.records import ASSISTANT, DAMAGED, LINK, LOOSE, Record
+from cr.replay import chain_to
 from cr.rules.case import Case, Finding, Wishes
 from cr.rules.engine import Outcome
 from cr.transcript import Transcript
@@ -34,7 +35,7 @@ def _bring_back(case: Case, archive: Transcript, path: str) -> Iterator[Finding]
         return
     shared: Record = index[nodes[end - 1].id] if end else transcript.records[0]
     new = [transcript.new_record(archive.bytes_of(r).rstrip(), shared) for r in left]
-    later = (r for r in index.values() if r.rank > shared.rank and r.id not in imported)
+    later = (r for r in chain_to(case.replay.leaf) if r.id not in imported)
     edits = [*place_all(new, shared), *(link(r, mended.leaf.id) for r in [next(later, None)] if r)]
     detail = f"The import stopped early. The rest is in {path}"
     yield Finding("cut-import", shared, edits, detail, witnesses=new)
