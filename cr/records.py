@@ -40,6 +40,7 @@ REFERS = 1 << 15  # names records other than its parent
 DELIBERATE = 1 << 16  # a pointer that the user set
 TORN = 1 << 17  # rebuilt from a fragment
 UNFINISHED = 1 << 18  # a call is marked as still streaming
+DOCUMENT = 1 << 19
 
 MAX_TOOL_NAME = 200
 
@@ -126,14 +127,16 @@ def _survey_result(block: dict[str, Any]) -> tuple[int, int]:
             weight += len(inner["text"])
             flags |= 0 if inner["text"].strip() else ODD
         else:
-            flags |= _flags_of(inner) & (MEDIA | ODD) | (ODD if block.get("is_error") else 0)
+            flags |= _flags_of(inner) & (MEDIA | DOCUMENT | ODD) | (
+                ODD if block.get("is_error") else 0
+            )
     return flags, weight
 
 
 def _flags_of(block: Any) -> int:
     kind = type_of(block)
     if kind in MEDIA_TYPES:
-        return MEDIA | TEXT
+        return MEDIA | TEXT if kind == "image" else MEDIA | DOCUMENT | TEXT
     if kind == "server_tool_use" or (is_server_result(block) and kind != "mcp_tool_result"):
         return SERVER_TOOL | TEXT
     if kind in ("thinking", "redacted_thinking"):

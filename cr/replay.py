@@ -41,6 +41,11 @@ class Replay:
         return [r for r in self.order if r.kind <= ASSISTANT and not r.flags & UNSENT]
 
     @cached_property
+    def weight(self) -> int:
+        summary = self.boundary.weight if self.boundary else 0
+        return summary + sum([record.weight for record in self.messages])
+
+    @cached_property
     def _flags(self) -> int:
         return reduce(or_, {r.flags for r in self.order}, 0)
 
@@ -128,8 +133,13 @@ def chain_to(
 ) -> list[Record]:
     """From a root down to `leaf`. `bridge` may name a way past a missing parent or a loop."""
     chain: list[Record] = []
-    seen: set[Record] = set()
     record = leaf
+    # While every link points back in the file, there can be no loop to look out for.
+    while record is not None and (up := record.up) is not None and up.rank < record.rank:
+        chain.append(record)
+        record = up
+    is_root = record is not None and record.up is None and record.parent is None
+    seen = set() if is_root else set(chain)
     while record is not None:
         chain.append(record)
         seen.add(record)

@@ -2,7 +2,6 @@
 
 import re
 
-from cr.blocks import MEDIA_TYPES, flatten, type_of
 from cr.records import ASSISTANT, BOUNDARY, FILLER, MEDIA, UNSENT, Record
 from cr.replay import Replay
 
@@ -16,21 +15,12 @@ WINDOWS = (200_000, 1_000_000)
 _ENOUGH_GROWTH = 20_000
 
 
-def characters(replay: Replay) -> int:
-    summary = replay.boundary.weight if replay.boundary else 0
-    return summary + sum([record.weight for record in replay.messages])
-
-
 def media_counts(replay: Replay) -> dict[Record, int]:
-    blocks = replay.transcript.blocks
-    return {
-        record: sum(type_of(block) in MEDIA_TYPES for block in flatten(blocks(record)))
-        for record in replay.sent_with(MEDIA)
-    }
+    return {record: len(replay.transcript.media(record)) for record in replay.sent_with(MEDIA)}
 
 
 def low_estimate(replay: Replay) -> int:
-    return int(characters(replay) / HIGHEST_DENSITY)
+    return int(replay.weight / HIGHEST_DENSITY)
 
 
 def estimate(replay: Replay) -> int:
@@ -44,7 +34,7 @@ def estimate(replay: Replay) -> int:
                 return used + int(later / USUAL_DENSITY)
             later += record.weight
     media = sum(media_counts(replay).values())
-    return int(characters(replay) / USUAL_DENSITY) + media * MEDIA_TOKENS
+    return int(replay.weight / USUAL_DENSITY) + media * MEDIA_TOKENS
 
 
 def density(replay: Replay) -> float:

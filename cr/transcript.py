@@ -6,9 +6,11 @@ import io
 import uuid
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta, timezone
+from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+from cr.blocks import MEDIA_TYPES, flatten, type_of
 from cr.errors import Trouble
 from cr.lines import File, Json, chunks, parse, parse_exactly, read_lines
 from cr.records import DAMAGED, LINK, LOOSE, PROGRESS, Record
@@ -91,6 +93,10 @@ class Transcript:
         """The record's object, fit to be written again."""
         return parse_exactly(self.bytes_of(record)) or {}
 
+    def media(self, record: Record) -> list[Json]:
+        blocks = flatten(self.dialect.blocks(self.data(record)))
+        return [block for block in blocks if type_of(block) in MEDIA_TYPES]
+
     def blocks(self, record: Record) -> list[Any]:
         return self.dialect.blocks(self.exact_data(record))
 
@@ -139,6 +145,7 @@ class Transcript:
         if not last.endswith(b"\n"):
             yield b"\n"
 
+    @cached_property
     def first_linked(self) -> Json:
         """The object of the file's first node, even if the start of the file was not read."""
         self.file.seek(0)

@@ -15,7 +15,7 @@ from cr.clients.source import Source
 from cr.errors import FAILURES, Trouble
 from cr.lines import Json, parse, read_lines
 
-_HEAD_LINES, _TAIL_BYTES = 60, 1 << 15
+_HEAD_LINES, _TAIL_BYTES = 60, 1 << 14
 _TITLE_FIELDS = ("customTitle", "aiTitle")
 
 

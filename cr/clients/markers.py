@@ -8,59 +8,65 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from cr.clients.session import Session
+from cr.clients.source import Source
 from cr.errors import FAILURES
-from cr.lines import File, chunks
+from cr.lines import chunks
 
-# Each pattern starts with text that is quick to search for. ripgrep is given the same ones.
-PATTERNS = {
-    "api-error": (rb'"isApiErrorMessage" ?: ?true', rb'"stopReason" ?: ?"error"'),
-    "aborted": (rb"Request was aborted", rb'"stopReason" ?: ?"aborted"'),
-    "interrupted": (rb"\[Request interrupted",),
+LABELS = ("api-error", "aborted", "interrupted")
+# By a word that is quick to search for: the patterns that hold it, and what each is a sign of.
+_CLAUDE = {b"isApiErrorMessage": {rb'"isApiErrorMessage" ?: ?true': "api-error"}}
+_OPENCLAW = {
+    b"stopReason": {
+        rb'"stopReason" ?: ?"error"': "api-error",
+        rb'"stopReason" ?: ?"aborted"': "aborted",
+    }
+}
+_COMMON = {
+    b"Request ": {rb"Request was aborted": "aborted", rb"\[Request interrupted": "interrupted"}
 }
 _OVERLAP = 64
 _ARGUMENT_BYTES = 30_000  # Windows allows little more on a command line
 
 
-def _labels(text: bytes) -> Iterator[str]:
-    return (label for label, forms in PATTERNS.items() if any(re.search(f, text) for f in forms))
-
-
 def find_markers(sessions: list[Session], use_ripgrep: bool) -> dict[Session, list[str]]:
     plain = [s for s in sessions if not (s.error or s.in_database or s.path.endswith(".zst"))]
-    by_path = _with_ripgrep([session.path for session in plain]) if use_ripgrep else {}
-    found = {}
+    matches = _with_ripgrep([session.path for session in plain]) if use_ripgrep else {}
+    found: dict[Session, list[str]] = {session: [] for session in sessions}
     for session in sessions:
-        labels = by_path.get(session.path)
-        if labels is None:
-            with suppress(*FAILURES):
-                labels = _with_python(session)
-        found[session] = [label for label in PATTERNS if label in (labels or ())]
+        with suppress(*FAILURES):
+            found[session] = _labels(session, matches.get(session.path))
     return found
 
 
-def _with_python(session: Session) -> set[str]:
-    from cr.clients.source import Source
+def _labels(session: Session, matches: set[bytes] | None) -> list[str]:
+    """From what ripgrep matched or, failing that, from the whole text."""
+    found = set()
+    for text in _whole_text(session) if matches is None else matches:
+        for word, patterns in (
+            _COMMON | (_CLAUDE if session.client == "claude" else _OPENCLAW)
+        ).items():
+            if word in text:
+                found |= {label for form, label in patterns.items() if re.search(form, text)}
+    return [label for label in LABELS if label in found]
 
+
+def _whole_text(session: Session) -> Iterator[bytes]:
     with Source(session) as source:
-        return _search(source.file)
+        tail = b""
+        for chunk in chunks(source.file):
+            yield tail + chunk[:_OVERLAP]
+            yield chunk
+            tail = chunk[-_OVERLAP:]
 
 
-def _search(file: File) -> set[str]:
-    found: set[str] = set()
-    tail = b""
-    for chunk in chunks(file):
-        found.update(_labels(tail + chunk[:_OVERLAP]), _labels(chunk))
-        tail = chunk[-_OVERLAP:]
-    return found
-
-
-def _with_ripgrep(paths: list[str]) -> dict[str, set[str]]:
-    """The labels of the files that it managed to search."""
+def _with_ripgrep(paths: list[str]) -> dict[str, set[bytes]]:
+    """The matches in each file that it managed to search."""
     import subprocess
 
     command = ["rg", "--no-config", "--text", "--only-matching", "--null", "--with-filename"]
-    command += [f"--regexp={form.decode()}" for forms in PATTERNS.values() for form in forms]
-    found: dict[str, set[str]] = {}
+    for patterns in (_CLAUDE | _OPENCLAW | _COMMON).values():
+        command += [f"--regexp={form.decode()}" for form in patterns]
+    found: dict[str, set[bytes]] = {}
     for batch in _batches(paths):
         try:
             done = subprocess.run([*command, "--", *batch], capture_output=True, check=False)
@@ -68,8 +74,8 @@ def _with_ripgrep(paths: list[str]) -> dict[str, set[str]]:
             break
         if done.returncode in (0, 1):
             found |= {path: set() for path in batch}
-            for path, match in set(re.findall(rb"([^\0]*)\0([^\n]*)\n", done.stdout)):
-                found.get(os.fsdecode(path), set()).update(_labels(match))
+            for path, match in re.findall(rb"([^\0]*)\0([^\n]*)\n", done.stdout):
+                found.get(os.fsdecode(path), set()).add(match)
     return found
 
 

@@ -113,6 +113,8 @@ class Source(ExitStack):
 
         transcript = Transcript(self.file, self.dialect, self.session.id, start)
         transcript.encoding = self.encoding
+        if self.dialect.parent_key in self.first:
+            transcript.first_linked = self.first
         return transcript
 
 

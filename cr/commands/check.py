@@ -31,7 +31,7 @@ Options:
 """
 
 # In bytes, with each file counted as a little more: when workers pay, and what one takes at a time.
-POOL_WORK, SHARE_WORK, FILE_WORK = 16 << 20, 1 << 20, 40_000
+POOL_WORK, SHARE_WORK, FILE_WORK = 4 << 20, 1 << 19, 40_000
 
 
 def main(options: Json) -> int:
@@ -65,11 +65,12 @@ def _reports(
             if batch and not output.count:  # the first report waits for no worker
                 yield work(batch.pop(0))
             shares = list(_shares(batch)) if jobs > 1 and len(batch) > 1 else []
-            if not pool and len(shares) > 1 and sum(map(_work_in, batch)) > POOL_WORK:
-                from cr.pool import Pool
+            is_shared = len(shares) > 1 and sum(map(_work_in, batch)) > POOL_WORK
+            is_shared = is_shared and all(session.path != STDIN for session in batch)
+            if is_shared and not pool:
+                from cr.pool import start
 
-                pool = Pool(work, jobs)
-            is_shared = len(shares) > 1 and all(session.path != STDIN for session in batch)
+                pool = start(work, jobs)
             yield from pool.map(shares) if pool and is_shared else map(work, batch)
     finally:
         if pool:

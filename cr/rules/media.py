@@ -4,11 +4,10 @@ from binascii import a2b_base64
 from collections.abc import Iterator
 from typing import Any
 
-from cr.blocks import MEDIA_TYPES, flatten, mapping, string, text_block, type_of
+from cr.blocks import MEDIA_TYPES, mapping, string, text_block, type_of
 from cr.problems import LOW
-from cr.records import MEDIA
+from cr.records import DOCUMENT, MEDIA
 from cr.rules.case import Case, Finding, mend_blocks
-from cr.tokens import characters
 
 MAX_IMAGE = 5 << 20  # as base64
 MAX_REQUEST = 32 << 20
@@ -51,7 +50,7 @@ def _note(block: Any, why: str) -> list[Any]:
 
 def _all_media(case: Case) -> Iterator[Any]:
     for record in case.replay.sent_with(MEDIA):
-        yield from (b for b in flatten(case.transcript.blocks(record)) if type_of(b) in MEDIA_TYPES)
+        yield from case.transcript.media(record)
 
 
 def bad_images(case: Case) -> Iterator[Finding]:
@@ -98,7 +97,7 @@ def bad_documents(case: Case) -> Iterator[Finding]:
             return None
         return _note(block, "it could not be read")
 
-    found = list(mend_blocks(case, case.replay.sent_with(MEDIA), "bad-document", mend, LOW))
+    found = list(mend_blocks(case, case.replay.sent_with(DOCUMENT), "bad-document", mend, LOW))
     yield from found or _refused(case, "document", BAD_DOCUMENT, "bad-document")
 
 
@@ -116,7 +115,7 @@ def request_size(case: Case) -> Iterator[Finding]:
     code = "request-too-large"
     size = sum(len(_payload(block) or "") for block in _all_media(case))
     is_refused = size and case.ends_in(TOO_LARGE) and code not in case.mended
-    if not is_refused and (not size or size + characters(case.replay) <= MAX_REQUEST):
+    if not is_refused and (not size or size + case.replay.weight <= MAX_REQUEST):
         return
     excess = size - min(size, MAX_REQUEST) // 2
 

@@ -136,12 +136,12 @@ def test_quiet_prints_paths_and_codes_only(cr):
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_the_pool_keeps_the_order(cr, method):
     paths = many(200)[::-1]
-    program = f"""import multiprocessing, cr.commands, cr.pool
-multiprocessing.set_start_method({method!r})
+    program = f"""import cr.commands, cr.pool
 cr.pool.CAN_FORK = {method == "fork"}
 cr.commands.launch("check")"""
     pooled = cr.run([sys.executable, "-c", program, "--jobs", "3", *paths])
     assert [report["path"] for report in pooled.reports] == [str(path) for path in paths]
+    assert pooled.err == ""
     assert pooled.out == cr("check", "--jobs", "1", *paths).out
 
 

@@ -12,6 +12,7 @@ from cr.clients.session import Session, is_uuid
 from cr.lines import Json, parse
 
 MAX_SLUG = 200
+_DASHES = bytes(byte if bytes([byte]).isalnum() else ord("-") for byte in range(256))
 
 
 @cache
@@ -30,9 +31,12 @@ def projects_root(path: str) -> str | None:
     return root if os.path.basename(root) == "projects" or root == own_projects() else None
 
 
+@cache
 def _plain(name: str) -> str:
     """A dash for each UTF-16 unit that is no ASCII letter or digit."""
-    return "".join(c if c.isascii() and c.isalnum() else "--"[: 1 + (c > "\uffff")] for c in name)
+    if not name.isascii():
+        name = "".join("--" if char > "\uffff" else char for char in name)
+    return name.encode("ascii", "replace").translate(_DASHES).decode()
 
 
 @cache

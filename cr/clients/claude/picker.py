@@ -23,7 +23,7 @@ def _why_hidden(data: Json) -> str:
 
 
 def hidden(case: Case) -> Iterator[Finding]:
-    transcript, first = case.transcript, case.transcript.first_linked()
+    transcript, first = case.transcript, case.transcript.first_linked
     if not case.replay.leaf or "hidden" in case.mended:
         return
     way_out = "cr-fix --unhide"
@@ -59,7 +59,7 @@ def _unhide(case: Case) -> Iterator[Finding]:
 
 def misplaced(case: Case) -> Iterator[Finding]:
     transcript, path = case.transcript, case.name
-    cwd = string(transcript.first_linked().get("cwd"))
+    cwd = string(transcript.first_linked.get("cwd"))
     leaf = case.replay.leaf
     if not leaf or not projects_root(path):
         return

@@ -1,16 +1,12 @@
 """OpenClaw's SQLite store. A session's rows are read as JSONL, and written from it."""
 
-import base64
-import hashlib
 import os
 import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from urllib.parse import quote
 
 from cr.blocks import mapping, string
-from cr.clients.openclaw.zstd import decompress_row
 from cr.errors import Refusal, Trouble
 from cr.lines import File, parse
 
@@ -20,10 +16,11 @@ _COLUMNS = "event_json, created_at, event_zstd, event_utf8_bytes, navigation_jso
 
 @contextmanager
 def connect(path: str, mode: str = "ro") -> Iterator[sqlite3.Connection]:
-    address = f"file:{quote(os.fsencode(path))}?mode={mode}"
+    address = f"file:{''.join(f'%{byte:02x}' for byte in os.fsencode(path))}?mode={mode}"
     try:
         with closing(sqlite3.connect(address, uri=True, isolation_level=None)) as db:
             db.text_factory = bytes
+            db.execute("PRAGMA cache_size = 64")  # rows are read once, and fresh memory is slow
             yield db
     except sqlite3.Error as error:
         raise Trouble(f"database error: {error}") from None
@@ -78,12 +75,18 @@ def _rows(db: sqlite3.Connection, session: str, limit: int = -1) -> Iterator[tup
     query = f"SELECT seq, event_json, {packed} FROM transcript_events WHERE session_id = ?"
     for seq, text, frame in db.execute(f"{query} ORDER BY seq LIMIT ?", (session, limit)):
         if text is None:
-            text, is_whole = decompress_row(frame or b"")
-            if not is_whole:  # the frame goes along, so that a backup holds all there was
-                text += b"\0unreadable Zstandard frame: " + base64.b64encode(frame or b"")
-        if b"\n" in text:
+            text = _unpacked(frame or b"")
+        if 10 in text:  # a newline
             text = text.replace(b"\n", b" " if parse(text) else b"\\n")
-        yield seq, (text if text.strip() else b"empty row") + b"\n"
+        yield seq, (b"empty row" if text.isspace() or not text else text) + b"\n"
+
+
+def _unpacked(frame: bytes) -> bytes:
+    from cr.clients.openclaw.zstd import decompress_row
+
+    text, is_whole = decompress_row(frame)
+    # A frame that cannot be read goes along, so that a backup holds all there was.
+    return text if is_whole else text + b"\0unreadable Zstandard frame: " + frame.hex().encode()
 
 
 def check_writable(db: sqlite3.Connection) -> None:
@@ -98,6 +101,8 @@ def check_writable(db: sqlite3.Connection) -> None:
 
 def replace(path: str, session: str, old: File, new: File) -> None:
     """In one transaction. A row that stays keeps its columns, compressed or not."""
+    import hashlib
+
     from cr.clients.openclaw.derived import rebuild
 
     with connect(path, "rw") as db:
