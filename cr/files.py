@@ -135,6 +135,8 @@ def safe_name(name: str) -> str:
 def make_folders(path: str) -> None:
     """Like os.makedirs, which would make only the last one private."""
     if path and not os.path.isdir(path):
+        if os.path.lexists(path) and not os.path.isdir(path):
+            raise NotADirectoryError(errno.ENOTDIR, "Not a folder", path)
         make_folders(os.path.dirname(path))
         os.makedirs(path, 0o700, exist_ok=True)
 

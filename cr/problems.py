@@ -45,7 +45,7 @@ _STRUCTURE = {
     "missing-summary": (LOSES, "A compaction has lost its summary", "write one from the history"),
     "broken-segment": (LOSES, "Turns kept by a compaction are cut off", "reconnect them"),
     "bypassed-compaction": (LOSES, "The chain runs past the last compaction", "reconnect it"),
-    "abandoned-branch": (NOTE, "Some work is on an abandoned branch", "return to it"),
+    "abandoned-branch": (NOTE, "Some work is on an abandoned branch", "resume from another record"),
     # Records
     "bad-record": (BLOCKS, "A record lacks a field", "supply it, or unlink an empty record"),
     "bad-previous-id": (BLOCKS, "The last reply's id is not the API's", "remove its request id"),

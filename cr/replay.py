@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, reduce
 from operator import or_
 
-from cr.records import ASSISTANT, ERROR, FILLER, FOREIGN, LINK, UNSENT, Record
+from cr.records import ASSISTANT, ERROR, FILLER, FOREIGN, LINK, META, UNSENT, Record
 from cr.transcript import Transcript
 
 
@@ -74,9 +74,11 @@ class Replay:
         """The failed requests since the last one that worked, or the last compaction."""
         errors = []
         for record in reversed(self.order):
+            if record is self.boundary or record in self.spliced:
+                break
             if record.flags & ERROR:
                 errors.append(record)
-            elif record is self.boundary or record in self.spliced or _is_reply(record):
+            elif _is_reply(record):
                 break
         return errors[::-1]
 
@@ -101,7 +103,8 @@ class Pairing:
         self.open: dict[str, Record] = {}  # calls that no result in the right place answers
         self.repeated: list[Record] = []  # calls with the id of an earlier one
         self.strays: list[tuple[Record, str]] = []  # results that answer no call just before them
-        self.behind_prompt: list[tuple[Record, str, Record]] = []
+        # Results that a prompt or another reply keeps from their call, each with that call.
+        self.late: list[tuple[Record, Record]] = []
         calls, still_open = self.calls, self.open
         waiting: set[str] = set()
         group = prompt = None
@@ -119,12 +122,14 @@ class Pairing:
                 for call in record.results:
                     if call not in waiting:
                         self.strays.append((record, call))
+                        if call in still_open:
+                            self.late.append((record, still_open[call]))
                         continue
                     waiting.remove(call)
                     del still_open[call]
                     if prompt:
-                        self.behind_prompt.append((record, call, prompt))
-            else:
+                        self.late.append((record, calls[call]))
+            elif not record.flags & META:  # the client's own notices do not end a turn
                 prompt = record
 
 

@@ -77,11 +77,28 @@ def _pieces(line: bytes, is_record: IsRecord) -> Iterator[Piece]:
 
 def _fragment(text: str) -> Iterator[Piece]:
     if text := text.strip(" \t\r\n,"):
-        yield Piece(complete(text) if text[0] == "{" else None, None)
+        data = complete(text) if text[0] == "{" else None
+        yield Piece(data if data and "message" in data else _from_message_on(text) or data, None)
+
+
+def _from_message_on(text: str) -> Json | None:
+    """What is left of a record whose start is gone or garbled."""
+    found = re.search(r'"message"\s*:\s*\{', text)
+    data = found and complete("{" + text[found.start() :])
+    message = data.get("message") if data else None
+    # Bookkeeping holds copies of messages too, but with no id or time of their own.
+    is_own = data and isinstance(message, dict) and ("uuid" in data or "timestamp" in message)
+    return data if data and is_own else None
 
 
 def complete(text: str) -> Json | None:
-    """The object that a cut-off JSON text holds so far."""
+    """The object that a JSON text holds up to where it is cut off, or goes wrong."""
+    try:
+        return dict(_LENIENT.raw_decode(text)[0])
+    except json.JSONDecodeError as error:
+        text = text if error.msg.startswith("Unterminated") else text[: error.pos]
+    except (ValueError, RecursionError):
+        return None
     closers: list[str] = []
     in_string = False
     comma = depth_at_comma = 0

@@ -80,8 +80,8 @@ class Shelf:
     def transcript(self) -> str:
         return os.path.basename(str(self.index["path"]))
 
-    def original(self, name: str) -> str:
-        return os.path.normpath(os.path.join(os.path.dirname(self.path), name))
+    def original(self, name: str, transcript: str | None = None) -> str:
+        return os.path.normpath(os.path.join(os.path.dirname(transcript or self.path), name))
 
     def copies(self, name: str) -> list[Json]:
         """Of the file with this name relative to the session's folder, oldest first."""
@@ -92,7 +92,7 @@ class Shelf:
 
     def best(self, name: str) -> Json | None:
         """The newest copy, unless the file had lost most of its size for no reason that we know."""
-        copies = self.copies(name)
+        copies = [copy for copy in self.copies(name) if self._stored(copy)]
         best = None
         for copy in [copy for copy in copies if copy["reason"] != "restore"] or copies:
             if not best or copy["bytes"] * 2 >= best.get("became", best["bytes"]):
@@ -103,9 +103,15 @@ class Shelf:
         entry = self.index["files"].get(name)
         if not entry or entry.get("seen") != signature or not entry["copies"]:
             return False
-        newest = entry["copies"][-1]
-        path = self.path_of(newest)
-        return os.path.exists(path) and os.path.getsize(path) == newest["bytes"]
+        return bool(entry.get("stored") == self._stored(entry["copies"][-1]))
+
+    def _stored(self, copy: Json) -> list[int]:
+        """Numbers that change if the copy is touched."""
+        try:
+            stat = os.stat(self.path_of(copy))
+        except FileNotFoundError:
+            return []
+        return [stat.st_size, stat.st_mtime_ns]
 
     @contextmanager
     def changing(self) -> Iterator[None]:
@@ -145,6 +151,7 @@ class Shelf:
                 and is_prefix(draft.path, self.path_of(last))
             )
             if last and was_cut and reason == ROUTINE:
+                entry["stored"] = self._stored(last)
                 return dict(last)
             copy = {"name": f"{safe_name(os.path.basename(name))}.{sha256[:16]}.bak", "bytes": size}
             copy |= {"sha256": sha256, "mode": mode & 0o7777}
@@ -156,6 +163,7 @@ class Shelf:
         if last and last in copies and not last["pinned"] and self._covers(copy, last["name"]):
             copies.remove(last)
         copies.append(copy)
+        entry["stored"] = self._stored(copy)
         if name == self.transcript or last:
             unnamed = {n for n in os.listdir(self.folder) if n.endswith(".bak")} - self._named()
             self._spent += [other for other in unnamed if self._covers(copy, other)]

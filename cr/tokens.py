@@ -1,6 +1,6 @@
 """How many tokens a replay is, and how many its model can take. cr-check(1) has the error."""
 
-import re
+from itertools import pairwise
 
 from cr.records import ASSISTANT, BOUNDARY, FILLER, MEDIA, UNSENT, Record
 from cr.replay import Replay
@@ -51,19 +51,36 @@ def density(replay: Replay) -> float:
     return min(max(own, LOWEST_DENSITY), USUAL_DENSITY)
 
 
-def window(replay: Replay, error: str) -> int:
-    """The limit that an error names, or the largest that the session is seen to have used."""
-    if named := re.search(r"> (\d{4,9}) maximum", error):
-        return int(named[1])
-    peaks = [replay.last_reply]
+def window(replay: Replay) -> int:
+    """The largest that the session is seen to have used."""
+    peaks = usages(replay)
     reply = None
     for record in replay.transcript.records:
-        if record.kind == BOUNDARY:
-            peaks.append(reply)
+        if record.kind == BOUNDARY and reply:
+            peaks.append(usage(replay, reply))
         elif _has_usage(record):
             reply = record
-    used = max(usage(replay, record) if record else 0 for record in peaks)
+    used = max(peaks, default=0)
     return next((size for size in WINDOWS if used <= size), used)
+
+
+def exceeds(replay: Replay, limit: int) -> bool:
+    """Whether even a low estimate does. Some clients clear old tool results as they go."""
+    if low_estimate(replay) <= limit:
+        return False
+    used = usages(replay)
+    if not any(before > limit / 4 and after < before * 0.9 for before, after in pairwise(used)):
+        return True
+    last = replay.last_reply.rank if replay.last_reply else 0
+    cleared = sum(r.weight for r in replay.messages if r.results and r.rank < last)
+    return (replay.weight - cleared) / HIGHEST_DENSITY > limit
+
+
+def usages(replay: Replay) -> list[int]:
+    """Of each reply since the last compaction."""
+    floor = replay.boundary.rank if replay.boundary else -1
+    replies = {r.group or r: r for r in replay.messages if _has_usage(r) and r.rank > floor}
+    return [used for reply in replies.values() if (used := usage(replay, reply))]
 
 
 def usage(replay: Replay, reply: Record) -> int:

@@ -45,7 +45,7 @@ class Result:
         self.status, self.bytes = done.returncode, done.stdout
         self.out = done.stdout.decode(errors="replace")
         self.err = done.stderr.decode(errors="replace")
-        assert "Traceback" not in self.err, self.err
+        assert "Traceback" not in self.err and "internal error" not in self.err, self.err
 
     @property
     def reports(self):

@@ -40,11 +40,12 @@ def in_process(monkeypatch):
 
 def run(name, *arguments):
     streams = sys.stdout, sys.stderr
-    sys.stdout, sys.stderr = out, _ = io.TextIOWrapper(io.BytesIO()), io.StringIO()
+    sys.stdout, sys.stderr = out, err = io.TextIOWrapper(io.BytesIO()), io.StringIO()
     try:
         status = cr.commands.run(name, [*map(str, arguments)])
     finally:
         sys.stdout, sys.stderr = streams
+    assert "internal error" not in err.getvalue(), err.getvalue()
     return status, out.buffer.getvalue()
 
 

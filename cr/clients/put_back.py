@@ -6,27 +6,37 @@ import os
 from contextlib import suppress
 
 from cr.clients import find
-from cr.clients.session import Session
+from cr.clients.glance import iso_time
+from cr.clients.session import SESSION, Session
 from cr.clients.source import Source, stored
 from cr.clients.write import Replacement, refuse_if_running
-from cr.errors import FAILURES, Trouble
+from cr.errors import FAILURES, Refusal, Trouble
 from cr.files import Draft, clear_draft, make_folders, starts_with
 from cr.lines import File, Json, chunks
 from cr.records import ASSISTANT
-from cr.store import ROUTINE, Shelf
+from cr.store import Shelf
 
 
 def session_on(shelf: Shelf) -> Session:
-    return Session(shelf.path, shelf.index["session"], shelf.index.get("client"))
+    """Where it is now, if it has moved."""
+    session = Session(shelf.path, shelf.index["session"], shelf.index.get("client"))
+    if session.kind != SESSION or os.path.exists(session.path):
+        return session
+    moved = (
+        s for s in find.with_id(session.id) if s.id == session.id and s.client == session.client
+    )
+    return next(moved, session)
 
 
-def is_missing(shelf: Shelf, best: Json) -> bool:
-    """Gone and not merely moved, or overwritten by a file that holds no reply."""
-    session = session_on(shelf)
+def facts(shelf: Shelf, copy: Json) -> Json:
+    where = {"backup": shelf.path_of(copy), "saved": iso_time(copy["saved"])}
+    return where | {"bytes": copy["bytes"], "reason": copy["reason"]}
+
+
+def is_missing(session: Session, best: Json) -> bool:
+    """Gone, or overwritten by a file that holds no reply."""
     if not os.path.exists(session.path):
-        return session.kind != "session" or not any(
-            other.id == session.id for other in find.with_id(session.id)
-        )
+        return True
     if not session.in_database and os.path.getsize(session.path) >= best["bytes"]:
         return False
     with suppress(*FAILURES), Source(session) as source:
@@ -38,12 +48,12 @@ def restore(shelf: Shelf, chosen: Json | None, dry_run: bool, session: Session) 
     copy = chosen or shelf.best(shelf.transcript)
     if not copy:
         raise Trouble("no copy of it is left")
-    fields = {"action": "unchanged", "backup": shelf.path_of(copy)}
+    fields = {"action": "unchanged"} | facts(shelf, copy)
     for name in () if dry_run else shelf.index["files"]:
-        clear_draft(shelf.original(name))
+        clear_draft(shelf.original(name, session.path))
     with shelf.open_checked(copy) as file:
-        is_needed = not _is_there(session, file, exactly=bool(chosen) or copy["reason"] != ROUTINE)
-        sides = _missing_side_files(shelf)
+        is_needed = _is_needed(session, file, copy, bool(chosen))
+        sides = _lost_side_files(shelf, session)
         if dry_run or not (is_needed or sides):
             return fields | {"action": "would-restore"} if is_needed or sides else fields
         if is_needed and os.path.exists(session.path):
@@ -59,18 +69,29 @@ def restore(shelf: Shelf, chosen: Json | None, dry_run: bool, session: Session) 
     return fields | {"action": "restored"}
 
 
-def _is_there(session: Session, copy: File, exactly: bool) -> bool:
-    """Unless a version was asked for, a session that has only grown since is not set back."""
+def _is_needed(session: Session, file: File, copy: Json, is_chosen: bool) -> bool:
+    """Unless a version was asked for, a session that has gone on since is not set back."""
     if not os.path.exists(session.path):
-        return False
+        return True
     with stored(session) as present:
-        return starts_with(present, chunks(copy)) and not (exactly and present.read(1))
+        size = present.seek(0, os.SEEK_END)
+        holds_all = starts_with(present, chunks(file))
+    is_untouched_since = size == copy.get("became")
+    if is_chosen or is_untouched_since:
+        return not (holds_all and size == copy["bytes"])
+    if not holds_all and size > copy.get("became", size):
+        raise Refusal("it has gone on since the repair. To undo both, name a copy from --list")
+    return not holds_all
 
 
-def _missing_side_files(shelf: Shelf) -> list[tuple[str, Json]]:
+def _lost_side_files(shelf: Shelf, session: Session) -> list[tuple[str, Json]]:
     names = (name for name in shelf.index["files"] if name != shelf.transcript)
-    found = ((shelf.original(name), shelf.best(name)) for name in names)
-    return [(path, copy) for path, copy in found if copy and not os.path.lexists(path)]
+    found = ((shelf.original(name, session.path), shelf.best(name)) for name in names)
+    return [
+        (path, copy)
+        for path, copy in found
+        if copy and (not os.path.lexists(path) or (copy["bytes"] and not os.lstat(path).st_size))
+    ]
 
 
 def _replace(shelf: Shelf, session: Session, file: File, copy: Json) -> Json:
@@ -90,4 +111,7 @@ def _create(path: str, file: File, copy: Json) -> None:
     with Draft(path) as draft:
         draft.write(chunks(file))
         os.chmod(draft.path, copy["mode"])
-        draft.create()
+        if os.path.isfile(path) and not os.lstat(path).st_size:
+            draft.replace()
+        else:
+            draft.create()

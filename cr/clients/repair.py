@@ -14,6 +14,7 @@ from cr.lines import File, Json, chunks, spool
 from cr.problems import NONE
 from cr.rules.case import Wishes
 from cr.rules.engine import Outcome
+from cr.tokens import estimate
 from cr.transcript import Transcript
 
 
@@ -52,7 +53,7 @@ class Repair:
         if path == session.path:
             return
         change = {"code": "moved", "line": None, "count": 1, "detail": f"move it to {path}"}
-        self.fields["changes"] = [change]
+        self.fields["changes"] = [change | {"asked": True}]
         source_path = session.path
         move(session, path, self.dry_run)
         self.fields |= {"action": "would-fix"} if self.dry_run else {"action": "fixed"}
@@ -86,7 +87,13 @@ class Repair:
         from cr.rules.guard import vet
 
         self.fields["changes"] += outcome.changes()
-        self.fields |= {"risk": outcome.risk, "recovered": outcome.recovered}
+        replay = outcome.case.replay
+        self.fields["risk"] = outcome.risk
+        self.fields["plan"] = {
+            "recovered": outcome.recovered,
+            "replayed": [len(outcome.sent), len(replay.sent)],
+            "tokens": [outcome.tokens, estimate(replay)],
+        }
         vet(outcome)
 
     def _write(self, source: Source, outcome: Outcome) -> None:

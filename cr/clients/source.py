@@ -71,8 +71,12 @@ class Source(ExitStack):
                 self.first = data
                 break
         if not client:
-            is_empty = not self.stat.st_size
-            raise Trouble("it is empty" if is_empty else "not a transcript of a known client")
+            self.file.seek(0)
+            start = b"".join(self.file.read(64).split())
+            if start.startswith(b'[{"'):
+                raise Trouble("it is one JSON array. To make lines of it: jq -c '.[]'")
+            empty = "it is empty" + ". `cr-backup --missing` lists backups" * bool(session.client)
+            raise Trouble("not a transcript of a known client" if start else empty)
         if client == "claude":
             session.client = client
         elif session.client not in ("pi", "openclaw"):

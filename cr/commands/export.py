@@ -23,20 +23,25 @@ transcript on standard input. With none, targets are the lines of standard
 input or, on a terminal, you pick one.
 
 Options:
-  -f, --format NAME  text, markdown, html, jsonl or handoff [default: text].
+  -f, --format NAME  text, markdown, html, jsonl or handoff. The default is
+                     text, or what the output file's name ends in.
   --replay           Only what a resume sends, in that order.
   --tools            Include tool calls and their results.
   --thinking         Include thinking.
   -o, --output PATH  Write to a new file or, for DIR/, one for each session.
   -0, --null         Targets on standard input end in NUL.
-  --json             With an output path: write JSONL reports, also on a terminal.
+  --json             Write the reports of files as JSONL, also on a terminal.
   -q, --quiet        Print only trouble, and no counts.
 """
 
 
 def main(options: Json) -> int:
-    values.choice(options, "--format", tuple(ENDINGS))
-    path = options["--output"]
+    path = "" if options["--output"] == "-" else options["--output"] or ""
+    by_ending = {".md": "markdown", ".html": "html", ".jsonl": "jsonl"}.get(
+        os.path.splitext(path)[1]
+    )
+    name = values.choice(options, "--format", tuple(ENDINGS)) or by_ending or "text"
+    options = options | {"--format": name, "--output": path}
     sessions = targets.each(
         options, lambda: targets.pick(targets.newest_first(find.everywhere()), "Export which?")
     )

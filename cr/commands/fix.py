@@ -29,7 +29,8 @@ Options:
   --tidy            Also answer open calls, and drop what is never sent.
   --fit TOKENS      Shorten the conversation to about this size.
   --keep-turns N    Keep the last N turns, and summarise the rest.
-  --leaf ID         Resume from the branch that holds this record.
+  --leaf ID         Resume from this record, or from the end of its branch
+                    if that was abandoned.
   --move-to DIR     File the session under the project in DIR.
   --unhide          Make the session show in the picker.
   --no-backup       Keep no copy of the original.

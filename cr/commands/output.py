@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, TextIO
 
 from cr.clients.session import Session
-from cr.errors import FAILURES, explain
+from cr.errors import FAILURES, BadUsage, Refusal, explain
 from cr.lines import Json, encode_line
 
 if TYPE_CHECKING:
@@ -93,5 +93,11 @@ def attempt(session: Session, work: Callable[[Session], Json], **on_failure: obj
         raise
     except FAILURES as error:
         fields = {**on_failure, "error": explain(error, session.path)}
+        if isinstance(error, Refusal):
+            fields["action"] = "refused"
+    except BadUsage:
+        raise
+    except Exception as error:
+        fields = {**on_failure, "error": f"internal error, please report it: {error!r}"}
     identity = session.identity()
     return identity | session.fields | identity | fields

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+import stat
+import sys
+from collections.abc import Iterator
 from functools import cache, partial
 
-from cr.blocks import string
+from cr.blocks import mapping, string
 from cr.clients import find, put_back
-from cr.clients.glance import iso_time
+from cr.clients.session import Session
 from cr.commands.output import Output, attempt
 from cr.errors import FAILURES, BadUsage, Trouble, explain
 from cr.lines import Json
@@ -59,7 +61,9 @@ def _resolve(store: str, target: Target) -> list[tuple[Shelf, Json | None]]:
     """The shelves that a target names, each with the copy that it picks, if it picks one."""
     name, report = target
     backup = string(report.get("backup")) or (name if name.endswith(".bak") else "")
-    if backup and (backup != name or os.path.exists(os.path.join(os.path.dirname(name), INDEX))):
+    if backup and (backup != name or os.path.exists(name)):
+        if not os.path.exists(os.path.join(os.path.dirname(backup), INDEX)):
+            raise Trouble(f"no {INDEX} says where {backup} belongs. It is a plain copy: use cp")
         shelf = Shelf(os.path.dirname(os.path.abspath(backup)))
         copies = [
             c for c in shelf.copies(shelf.transcript) if c["name"] == os.path.basename(backup)
@@ -91,7 +95,7 @@ def _targets(options: Json) -> Iterator[Target]:
             yield from batch
 
 
-def _chosen(store: str, options: Json, output: Output) -> Iterator[Shelf]:
+def _chosen(store: str, options: Json, output: Output, or_all: bool = True) -> Iterator[Shelf]:
     """The targets' shelves or, with no target, all."""
     seen: set[str] = set()
     has_targets = False
@@ -105,7 +109,11 @@ def _chosen(store: str, options: Json, output: Output) -> Iterator[Shelf]:
             continue
         yield from (shelf for shelf in shelves if shelf.folder not in seen)
         seen.update(shelf.folder for shelf in shelves)
-    if not has_targets:
+    if not has_targets and not or_all:
+        output.say("nothing was pruned: the input is empty. For all sessions, add </dev/null")
+    elif not has_targets:
+        if options["--backup-dir"] and not os.path.isdir(store):
+            output.remark(f"{store}: no such folder")
         shelves, failures = _all_shelves(store)
         for failure in failures:
             output.emit(failure)
@@ -113,9 +121,7 @@ def _chosen(store: str, options: Json, output: Output) -> Iterator[Shelf]:
 
 
 def _row(shelf: Shelf, copy: Json, action: str) -> Json:
-    fields = {"action": action, "backup": shelf.path_of(copy), "saved": iso_time(copy["saved"])}
-    fields |= {"bytes": copy["bytes"], "reason": copy["reason"]}
-    return put_back.session_on(shelf).identity() | fields
+    return put_back.session_on(shelf).identity() | {"action": action} | put_back.facts(shelf, copy)
 
 
 def list_all(store: str, options: Json, output: Output) -> None:
@@ -126,13 +132,16 @@ def list_all(store: str, options: Json, output: Output) -> None:
         if not options["--missing"]:
             for copy in reversed(shelf.copies(shelf.transcript)):
                 output.emit(_row(shelf, copy, "listed"))
-        elif best and key not in offered and put_back.is_missing(shelf, best):
+        elif best and key not in offered and put_back.is_missing(put_back.session_on(shelf), best):
             offered.add(key)
             output.emit(_row(shelf, best, "missing"))
 
 
 def prune_all(store: str, before: float, options: Json, output: Output) -> None:
-    for shelf in _chosen(store, options, output):
+    # A filter that selected nothing must not stand for everything.
+    mode = 0 if sys.stdin is None else os.fstat(sys.stdin.fileno()).st_mode
+    is_fed = stat.S_ISFIFO(mode) or stat.S_ISREG(mode)
+    for shelf in _chosen(store, options, output, or_all=not is_fed):
         pruned = shelf.prunable(before)
         if pruned and not options["--dry-run"]:
             with shelf.changing():
@@ -148,21 +157,41 @@ def restore_all(store: str, options: Json, output: Output) -> None:
         raise BadUsage(
             "say what to restore. For all that is gone: cr-backup --missing | cr-backup --restore"
         )
-    seen = set()
+    seen: set[str] = set()
     for name, report in _targets(options):
-        if "changes" in report and not report.get("backup"):  # from cr-fix, which kept no copy
-            if report.get("action") == "fixed":
-                output.emit(_failure(name, "cr-fix kept no backup of it"))
+        # A report of cr-fix stands for what it did, which may be nothing.
+        is_repair = "changes" in report
+        if is_repair and report.get("action") != "fixed":
             continue
+        was_moved = is_repair and any(mapping(c).get("code") == "moved" for c in report["changes"])
         try:
-            chosen = _resolve(store, (name, report))
+            if is_repair and not (report.get("backup") or was_moved):
+                raise Trouble("cr-fix kept no backup of it")
+            chosen = (
+                _resolve(store, (name, report)) if report.get("backup") or not is_repair else []
+            )
         except FAILURES as error:
             output.emit(_failure(name, explain(error, name)))
             continue
-        for shelf, copy in chosen:
-            if shelf.folder not in seen:
-                seen.add(shelf.folder)
-                work: Callable[..., Json] = partial(
-                    put_back.restore, shelf, copy, options["--dry-run"]
-                )
-                output.emit(attempt(put_back.session_on(shelf), work, action="failed", backup=None))
+        done = [
+            _restored(shelf, copy, options) for shelf, copy in chosen if shelf.folder not in seen
+        ]
+        seen.update(shelf.folder for shelf, _ in chosen)
+        if was_moved and not any("error" in fields for fields in done):
+            work = partial(_move_back, string(report.get("source")), options["--dry-run"])
+            moved = attempt(Session(name, client="claude"), work, action="failed")
+            done = [{"backup": None} | (done[0] if done else {}) | moved]
+        for fields in done:
+            output.emit(fields)
+
+
+def _restored(shelf: Shelf, copy: Json | None, options: Json) -> Json:
+    work = partial(put_back.restore, shelf, copy, options["--dry-run"])
+    return attempt(put_back.session_on(shelf), work, action="failed", backup=None)
+
+
+def _move_back(path: str, dry_run: bool, session: Session) -> Json:
+    from cr.clients.claude.move import move
+
+    move(session, path, dry_run)
+    return {"action": "would-restore" if dry_run else "restored"}

@@ -44,7 +44,8 @@ def summary(transcript: Transcript, history: list[Record], limit: int = 24_000) 
         f"{OPENING} by cr-fix, without a model; quotes are word for word. The whole of it is still"
         " in the transcript, and `cr-export --tools` on this session prints it."
     )
-    return f"{opening}\n\n{_Notes(transcript, history).written(limit - len(opening))}"
+    room = limit - len(opening) - 2
+    return f"{opening}\n\n{head_and_tail(_Notes(transcript, history).written(room), room)}"
 
 
 def handoff(transcript: Transcript, history: list[Record], about: list[str]) -> str:

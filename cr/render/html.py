@@ -63,7 +63,8 @@ def session(about: Json, entries: Iterable[Entry], marks: dict[int, str]) -> Ite
     facts = (about["session"], string(about["project"]))
     title = escape(about["title"] or f"Session {about['session']}")
     yield f'<section class="session"><header><h1>{title}</h1>'
-    yield f'<p>{" &middot; ".join(map(escape, filter(None, facts)))}</p></header><div class="group">'
+    yield f"<p>{' &middot; '.join(map(escape, filter(None, facts)))}</p></header>"
+    yield '<div class="group">'
     speaker = None
     for count, entry in enumerate(entries, 1):
         role, _, line, parts, remark = entry

@@ -27,7 +27,11 @@ def _said(parts: list[Part]) -> str:
 def jsonl(about: Json, entries: Iterable[Entry]) -> Iterator[bytes]:
     for role, time, line, parts, remark in entries:
         if parts:
-            said = parts[0][1] if len(parts) == 1 and parts[0][0] != "call" else _said(parts)
+            said = (
+                parts[0][1]
+                if len(parts) == 1 and parts[0][0] not in ("call", "thinking")
+                else _said(parts)
+            )
             message = {"role": role, "time": time or None, "text": said, "line": line}
             if role in ("summary", "error"):
                 message |= {"role": "user" if role == "summary" else "assistant", "remark": role}

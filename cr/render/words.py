@@ -15,10 +15,16 @@ from cr.transcript import seconds
 Line = tuple[str, str]
 
 SCAN_HEADING = f"{'SESSION':8}  {'CHANGED':>8}  {'SIZE':>6}  {'PROJECT':16}  TITLE"
+_REASONS = {
+    "backup": "",
+    "repair": ", from before a repair",
+    "restore": ", from before a restore",
+    "appended": ", with lines added during a repair",
+}
 _RISKS = {
     "none": "none: nothing that the model saw is removed",
     "low": "low: only thinking, media or unreadable fragments are removed",
-    "high": "high: some text is shortened or summarised",
+    "high": "high: some text is shortened, summarised or no longer sent",
 }
 
 
@@ -74,7 +80,7 @@ def _scan(report: Json, _: bool) -> Iterator[Line]:
 
 
 def _heading(style: str, word: str, report: Json, rest: str = "") -> Line:
-    about = report.get("title") or _path(report["path"])
+    about = report.get("title") or _path(report["path"]).removesuffix(f"/{report['session']}.jsonl")
     room = 58 - len(rest)
     about = about if len(about) <= room or report.get("title") else "..." + about[3 - room :]
     return f"{style} row", f"{word:9} {_name(report):8}  {rest}{about}"
@@ -124,6 +130,10 @@ def _check(report: Json, is_alone: bool) -> Iterator[Line]:
         yield "", f"  A resume would forget {lost:,} of {plural(replayed + lost, 'message')}."
     yield from _problems(report, is_alone)
     yield from _stats(report)
+    yield from _next_step(report)
+
+
+def _next_step(report: Json) -> Iterator[Line]:
     is_empty = any(problem["code"] == "no-messages" for problem in report["problems"])
     yield "", "  If it has a backup, restore it with:" if is_empty else "  Repair it with:"
     command = ["cr-backup", "--restore"] if is_empty else ["cr-fix"]
@@ -150,9 +160,8 @@ def _fix(report: Json, is_alone: bool) -> Iterator[Line]:
         if report["status"] == "broken":
             yield _heading("bad", "no repair", report)
             yield from _problems(report, False)
-            yield from (
-                ("", f"  To do: {PROBLEMS[p['code']].remedy}") for p in report["problems"][:1]
-            )
+            if any(problem["code"] == "no-messages" for problem in report["problems"]):
+                yield from _next_step(report)
         elif is_alone or "source" in report:
             yield _heading("good", "healthy", report)
             yield (
@@ -166,27 +175,36 @@ def _fix(report: Json, is_alone: bool) -> Iterator[Line]:
     yield _heading("good" if is_done else "warn", action.replace("-", " "), report)
     for change in report["changes"]:
         times = f"{change['count']} times, " * (change["count"] > 1)
-        meaning = PROBLEMS[change["code"]].meaning
+        meaning = "As asked" if change["asked"] else PROBLEMS[change["code"]].meaning
         yield "", f"  - {meaning}: {change['detail']} ({times}{change['code']})."
-    if count := report.get("recovered"):
-        yield "", f"  {plural(count, 'message')} {'came' if is_done else 'would come'} back."
+    if plan := report.get("plan"):
+        if count := plan["recovered"]:
+            yield "", f"  {plural(count, 'message')} {'came' if is_done else 'would come'} back."
+        was, now = plan["replayed"]
+        size = f" and about {plan['tokens'][1]:,} tokens" * (report["risk"] == "high")
+        sends = "now sends" if is_done else "would send"
+        yield "", f"  A resume {sends} {plural(now, 'message')}{size} (before: {was:,})."
     if is_done:
-        yield "", f"  A resume now sends {plural(report['messages']['replayed'], 'message')}."
         yield from _problems(report, False)
     yield "", f"  Risk {_RISKS[report['risk']]}."
     if report.get("appended"):
         yield "warn", f"  Lines were added meanwhile. They are in {report['appended']}"
+    if report.get("source") and any(change["code"] == "moved" for change in report["changes"]):
+        yield "dim", f"  It was at {_path(report['source'])}"
     if report["backup"]:
-        yield "dim", "  Undo it with:"
-        yield "run", f"    {shell_command(['cr-backup', '--restore', report['backup']])}"
+        yield "dim", "  The original is kept. To undo the repair:"
+        yield "run", f"    {shell_command(['cr-backup', '--restore', _target(report)])}"
     yield from _resume(report) if is_done else [("", "  Nothing was written.")]
 
 
 def _split(report: Json, _: bool) -> Iterator[Line]:
     if "error" not in report:
         word = "written" if "bytes" in report else "would be"
+        if not report["session"]:
+            yield "", f"Lines of no session: {_path(report['path'])}"
+            return
         yield _heading("good", word, report, (report.get("started") or "")[:10].ljust(12))
-        yield "run", f"    {report.get('resume') or _path(report['path'])}"
+        yield "run", f"    {report['resume'] or _path(report['path'])}"
 
 
 def _export(report: Json, _: bool) -> Iterator[Line]:
@@ -200,12 +218,26 @@ def _export(report: Json, _: bool) -> Iterator[Line]:
 
 def _backup(report: Json, is_alone: bool) -> Iterator[Line]:
     action = report["action"]
+    if "error" in report:
+        return
+    if "saved" not in report:
+        if is_alone or action != "unchanged":
+            yield _heading("good", action, report)
+        if is_alone and report["backup"]:
+            yield "dim", f"  The copy is in {_path(os.path.dirname(report['backup']))}"
+        return
+    saved = report["saved"][:16].replace("T", " ")
+    copy = f"copy of {saved} UTC, {_size(report['bytes'])}{_REASONS[report['reason']]}"
+    style = "warn" if action == "missing" else "good" if action == "restored" else ""
+    yield f"{style} row", f"{action:9} {_name(report):8}  {copy}"
     if action == "listed":
-        saved = report["saved"][:16].replace("T", " ")
-        yield " row", f"{_name(report):8}  {saved}  {_size(report['bytes']):>6}  {report['reason']}"
         yield "run", f"    {_path(report['backup'])}"
-    elif "error" not in report and (is_alone or action != "unchanged"):
-        yield _heading("warn" if action == "missing" else "good", action, report)
+    elif action == "unchanged":
+        yield "", "  The session already holds all of that copy. For other versions:"
+        yield "run", f"    {shell_command(['cr-backup', '--list', _target(report)])}"
+    elif report.get("replaced"):
+        yield "dim", "  What was there is kept. To go back to it:"
+        yield "run", f"    {shell_command(['cr-backup', '--restore', report['replaced']])}"
 
 
 VIEWS: dict[str, Callable[[Json, bool], Iterator[Line]]] = {
@@ -224,11 +256,15 @@ def summary(command: str, tally: Counter[str]) -> Iterator[Line]:
     total = tally.total()
     if command == "scan":
         yield "", f"{plural(tally[''], 'session')}." + " Check them with: cr-check" * bool(total)
-    elif total > 1 or (command == "backup" and not tally["saved"] and not tally["restored"]):
+    elif command == "backup" and not total:
+        yield "", "No copy matches."
+    elif total > 1:
         counts = ", ".join(f"{count:,} {word}" for word, count in tally.most_common() if word)
-        noun = "session" if command in ("check", "fix") else "item"
+        noun = "file" if command == "split" or tally["listed"] or tally["pruned"] else "session"
         yield "", f"{plural(total, noun)}{': ' * bool(counts)}{counts}."
     if tally["broken"] > 1:
         yield "run", "Repair them all with: cr-scan | cr-fix"
+    if tally["restored"]:
+        yield "run", "See that all resume with: cr-check"
     if tally["missing"]:
         yield "run", "Bring them back with: cr-backup --missing | cr-backup --restore"

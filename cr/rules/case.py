@@ -10,7 +10,14 @@ from cr.blocks import as_blocks, type_of
 from cr.edits import Edit, set_blocks
 from cr.problems import NONE
 from cr.records import Record
+from cr.rules.complaints import NAMES_A_MESSAGE, REJECTED, is_about_the_file
 from cr.transcript import Transcript
+
+# Another provider that has just accepted these is not held to them.
+_ANTHROPIC_LIMITS = {
+    "empty-text", "blank-text", "server-tool-pair", "bad-image", "bad-document",
+    "request-too-large",
+}  # fmt: skip
 
 
 class Finding:
@@ -68,25 +75,31 @@ class Case:
         self.altered_at: Record | None = None  # the first message whose content was changed
         self.foreign: list[list[Record]] = []  # other sessions, taken out of the file
         self.is_old = self.dialect.is_old(transcript)
-        self.rejected = False
+        self.rejected = self._names_a_message = False
         self.look_again()
 
     def look_again(self) -> None:
         self.replay = self.dialect.replay(self.transcript)
-        errors = map(self.transcript.data, self.replay.final_errors)
-        self.error = "\n".join(map(self.dialect.error_text, errors))
-        self.rejected |= self.ends_in(r"\b400\b|invalid_request_error")
+        texts = {
+            r: self.dialect.error_text(self.transcript.data(r)) for r in self.replay.final_errors
+        }
+        self.complaints = {r: text for r, text in texts.items() if is_about_the_file(text)}
+        self.error = "\n".join(self.complaints.values())
+        self.rejected |= self.ends_in(REJECTED)
+        self._names_a_message |= self.ends_in(NAMES_A_MESSAGE)
 
     def ends_in(self, pattern: str) -> bool:
-        return bool(self.error and re.search(pattern, self.error, re.IGNORECASE))
+        return bool(self.error and re.search(pattern, self.error, re.IGNORECASE | re.MULTILINE))
 
     def forgives(self, code: str) -> bool:
+        if code in _ANTHROPIC_LIMITS and not self.replay.goes_to_claude:
+            return not self.error
         return code in self.dialect.harmless and not (self.is_old or self.rejected)
 
     @property
     def needs_claude_shapes(self) -> bool:
         """Other providers have their own ids and signatures, and accept them."""
-        return self.replay.goes_to_claude or self.rejected
+        return self.replay.goes_to_claude or self._names_a_message
 
 
 Rule = Callable[[Case], Iterable[Finding]]

@@ -141,6 +141,7 @@ class Outcome:
     def changes(self) -> list[Json]:
         return [
             {"code": code, "line": first.line, "count": count, "detail": PROBLEMS[code].remedy}
+            | {"asked": first.is_wish or (first.note and first.witnesses is None)}
             for code, first, count in _by_code(self.applied)
         ]
 

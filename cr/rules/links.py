@@ -10,6 +10,7 @@ from cr.records import (
     LINK,
     PROGRESS,
     SIDECHAIN,
+    SUMMARY,
     TORN,
     UNKNOWN,
     Record,
@@ -152,7 +153,8 @@ def _accidental_roots(replay: Replay) -> set[Record]:
         if record.kind > LINK or record.flags & SIDECHAIN:
             continue
         # A prompt that is older than the reply above it was written first, and moved since.
-        if record.parent is None and not (record.is_prompt and "" < record.time < time):
+        is_moved = record.is_prompt and "" < record.time < time
+        if record.parent is None and not (is_moved or record.flags & SUMMARY):
             pending.append(record)
             prompted = False
         prompted |= record.is_prompt

@@ -8,15 +8,12 @@ from cr.blocks import MEDIA_TYPES, mapping, string, text_block, type_of
 from cr.problems import LOW
 from cr.records import DOCUMENT, MEDIA
 from cr.rules.case import Case, Finding, mend_blocks
+from cr.rules.complaints import BAD_DOCUMENT, BAD_IMAGE, TOO_LARGE
 
 MAX_IMAGE = 5 << 20  # as base64
 MAX_REQUEST = 32 << 20
 MAX_SIDE = 8000
 MANY_IMAGES, MAX_SIDE_AMONG_MANY = 20, 2000
-
-BAD_IMAGE = r"\bimages?\b"
-BAD_DOCUMENT = r"\bPDF\b"
-TOO_LARGE = r"request.too.large|\b413\b|Request exceeds the maximum size"
 
 # How each kind of image starts, and what shows that it is whole.
 _FORMATS = {
@@ -102,13 +99,16 @@ def bad_documents(case: Case) -> Iterator[Finding]:
 
 
 def _refused(case: Case, kind: str, error: str, code: str) -> Iterator[Finding]:
-    """The API named this kind of media and none looks wrong, so any of them may be the one."""
+    """The API named this kind of media and none looks wrong, so the newest go, or else all."""
 
     def remove(block: Any) -> list[Any] | None:
         return _note(block, "the API refused it") if type_of(block) == kind else None
 
     if case.ends_in(error) and not case.ends_in(TOO_LARGE) and code not in case.mended:
-        yield from mend_blocks(case, case.replay.sent_with(MEDIA), code, remove, LOW)
+        records, reply = case.replay.sent_with(MEDIA), case.replay.last_reply
+        untried = [record for record in records if not reply or record.rank > reply.rank]
+        found = list(mend_blocks(case, untried, code, remove, LOW))
+        yield from found or mend_blocks(case, records, code, remove, LOW)
 
 
 def request_size(case: Case) -> Iterator[Finding]:

@@ -8,18 +8,21 @@ from cr.blocks import is_server_result, mapping, string, text_block, type_of
 from cr.problems import LOW
 from cr.records import SERVER_TOOL, USER
 from cr.rules.case import Case, Finding, mend_blocks
-
-UNREADABLE = r"encrypted_|Advisor tool result|in `\w+_tool_result` blocks|server_tool_use\.id"
+from cr.rules.complaints import BAD_SERVER_RESULT
 
 
 def server_pairs(case: Case) -> Iterator[Finding]:
     records = case.replay.sent_with(SERVER_TOOL)
     if not records:
         return
-    sound = set() if case.ends_in(UNREADABLE) else _sound_pairs(case)
+    is_refused = case.ends_in(BAD_SERVER_RESULT)
+    sound = set() if is_refused else _sound_pairs(case)
+    records = case.replay.messages if is_refused else records
 
     def unpaired(block: Any) -> list[Any] | None:
         call = _server_id(block)
+        if is_refused and mapping(block).get("citations"):  # these hold encrypted parts too
+            return [{key: value for key, value in block.items() if key != "citations"}]
         if call is None or call in sound:
             return None
         said = string(mapping(block.get("content")).get("text")) or string(block.get("content"))

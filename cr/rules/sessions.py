@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from cr.blocks import one_line, text_of, typed_words
 from cr.edits import drop
-from cr.errors import Trouble
+from cr.errors import BadUsage
+from cr.problems import HIGH, NONE
 from cr.records import ASSISTANT, LINK, SIDECHAIN, Record
 from cr.replay import descendants
 from cr.rules.case import Case, Finding
@@ -49,17 +50,20 @@ def chosen_leaf(case: Case) -> Iterator[Finding]:
     nodes = {r.id: r for r in case.transcript.records if r.kind <= LINK and r.id}
     named = [record for name, record in nodes.items() if name.startswith(prefix)]
     if len(named) != 1:
-        raise Trouble(f"--leaf {prefix}: {len(named) or 'no'} records have an id that starts so")
+        raise BadUsage(f"--leaf {prefix}: {len(named) or 'no'} records have an id that starts so")
     leaf = nodes.get(prefix, named[0])
     if leaf.flags & SIDECHAIN:
-        raise Trouble(f"--leaf {prefix}: that record is a subagent's")
+        raise BadUsage(f"--leaf {prefix}: that record is a subagent's")
     if leaf not in replay.order and replay.index.get(leaf.id) is leaf:
         leaf = [*descendants(leaf, replay.index.values())][-1]
     there = case.dialect.replay(case.transcript, leaf)
     case.look_again()
     if there.messages != replay.messages:
         edits = case.dialect.point_at(there, leaf, True)
-        yield Finding("abandoned-branch", leaf, edits, drops=replay.messages)
+        risk = HIGH if leaf in replay.order else NONE  # a rewind gains nothing for what it drops
+        finding = Finding("abandoned-branch", leaf, edits, risk=risk, drops=replay.messages)
+        finding.is_wish = True
+        yield finding
 
 
 def abandoned_branches(case: Case) -> Iterator[Finding]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,16 +12,13 @@ from cr.edits import Edit, set_data
 from cr.problems import HIGH
 from cr.records import ASSISTANT, FILLER, SUMMARY, USER, Record
 from cr.rules.case import Case, Finding, mend_blocks
+from cr.rules.complaints import LIMIT, TOO_LONG
 
-TOO_LONG = (
-    r"prompt is too long|Context limit reached|Conversation too long|Input is too long"
-    r"|context.(length|window|overflow)|exceed context limit"
-)
 # Shares of the window: what a cut aims at, and what still leaves room to work without one.
 TARGET, ROOMY = 0.5, 0.7
 # Shares of the target: a giant result, what is kept of one, and the summary.
 GIANT, EXCERPT, SUMMARY_SHARE = 0.1, 0.04, 0.12
-MAX_SUMMARY = 24_000
+MIN_SUMMARY, MAX_SUMMARY = 1000, 24_000  # characters
 # Under this size the conversation is not what the API found too long.
 SMALL = 20_000
 CODE = "too-long"
@@ -32,12 +30,15 @@ def too_long(case: Case) -> Iterator[Finding]:
         return
     is_refused = case.ends_in(TOO_LONG)
     low = tokens.low_estimate(replay)
-    if not (is_refused or low > tokens.WINDOWS[0] or wishes.fit or wishes.keep_turns):
-        return
-    window = tokens.window(replay, case.error)
+    if not (is_refused or wishes.fit or wishes.keep_turns):
+        last = tokens.usage(replay, replay.last_reply) if replay.last_reply else 0
+        if low <= tokens.WINDOWS[last > tokens.WINDOWS[0]]:
+            return
+    named = re.search(LIMIT, case.error) if is_refused else None
+    window = int(named[1]) if named else tokens.window(replay)
     cutter = _Cutter(case)
     size = cutter.total
-    is_over = low > window or (is_refused and size > SMALL)
+    is_over = tokens.exceeds(replay, window) or (is_refused and size > SMALL)
     target = enough = wishes.fit or size
     if is_over:
         limit = min(window, size)
@@ -74,7 +75,8 @@ class _Cutter:
         size = self.total
         if size > enough:
             size -= self._shorten([r for r in self.messages if r.results], target)
-        summary = min(target * SUMMARY_SHARE, MAX_SUMMARY / self.density)
+        summary = min(max(target * SUMMARY_SHARE * self.density, MIN_SUMMARY), MAX_SUMMARY)
+        summary /= self.density
         if size > enough or first:
             room = target - summary if size > enough else size
             first = max(first, self._first_kept(room))
@@ -87,7 +89,7 @@ class _Cutter:
                 self.drops.append(record)
                 yield from self.excerpts[record].edits
         if first:
-            yield from self._summarise(first, max(int(summary * self.density), 600))
+            yield from self._summarise(first, int(summary * self.density))
 
     def _size_from(self, first: int) -> float:
         return sum(self.sizes[record] for record in self.messages[first:])

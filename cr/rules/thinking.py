@@ -9,8 +9,7 @@ from cr.edits import set_blocks
 from cr.problems import LOW
 from cr.records import ASSISTANT, ENDS_IN_THINKING, FOREIGN, ODD, TEXT, THINKING, Record
 from cr.rules.case import Case, Finding, mend_blocks
-
-REJECTED = r"signature|thinking.{0,100}(modified|must contain)|Invalid .data. in .redacted"
+from cr.rules.complaints import BAD_THINKING
 
 
 def _no_thinking(block: Any) -> list[Any] | None:
@@ -24,7 +23,7 @@ def bad_signatures(case: Case) -> Iterator[Finding]:
         is_sound = string(block.get("signature")) and isinstance(block.get("thinking"), str)
         return None if is_sound else []
 
-    if case.ends_in(REJECTED):
+    if case.ends_in(BAD_THINKING):
         for finding in mend_blocks(
             case, case.replay.sent_with(THINKING), "bad-signature", _no_thinking, LOW
         ):

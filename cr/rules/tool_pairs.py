@@ -4,30 +4,29 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from cr.blocks import as_blocks, string, text_block, text_of, type_of
+from cr.blocks import as_blocks, as_text, string, text_block, text_of, type_of
 from cr.edits import Edit, link, place, set_blocks
 from cr.lines import encode
-from cr.records import ASSISTANT, FILLER, META, Record
+from cr.records import ASSISTANT, FILLER, Record
 from cr.replay import Replay
 from cr.rules.case import Case, Finding
+from cr.rules.complaints import UNANSWERED
 
-UNANSWERED = r"ids were found without|tool use concurrency"
 NO_RESULT = "[No result: the session ended before this call finished]"
 
 
 def displaced_results(case: Case) -> Iterator[Finding]:
     replay, pairing = case.replay, case.replay.pairing
-    late = [(record, call) for record, call in pairing.strays if call in pairing.open]
-    early = [(record, record.results[0]) for record in replay.early]
-    behind = [(r, call) for r, call, prompt in pairing.behind_prompt if not prompt.flags & META]
+    early = replay.early + [record for record, call in pairing.strays if call in pairing.open]
     moves: dict[Record, Record] = {}
     answered = set()
-    for record, call in early + late + behind:
-        asker = pairing.calls[call]
-        is_one_reply = all(_reply(pairing.calls.get(c)) == _reply(asker) for c in record.results)
-        if is_one_reply and call not in answered and replay.spliced.isdisjoint((record, asker)):
+    for record, asker in pairing.late + [(r, pairing.calls.get(r.results[0], r)) for r in early]:
+        replies = {_reply(pairing.calls.get(call)) for call in record.results}
+        is_new = record not in moves and (asker, record.results) not in answered
+        is_movable = asker is not record and replay.spliced.isdisjoint((record, asker))
+        if len(replies) == 1 and is_new and is_movable:
             moves[record] = asker
-            answered.add(call)
+            answered.add((asker, record.results))
     edits = list(_relaid(replay, moves)) if moves else []
     for record in moves:
         yield Finding("displaced-result", record, edits or [link(record, record.parent)])
@@ -81,8 +80,9 @@ def _without(case: Case, record: Record, calls: list[str], answers: dict[str, Re
 def _as_text(result: Any) -> list[Any]:
     content = as_blocks(result.get("content"))
     media = [block for block in content if type_of(block) in ("image", "document")]
+    said = [text_of([b]) if type_of(b) == "text" else as_text(b) for b in content if b not in media]
     which = "a failed" if result.get("is_error") else "an earlier"
-    return [text_block(f"[Result of {which} tool call]\n{text_of(content)}"), *media]
+    return [text_block(f"[Result of {which} tool call]\n" + "\n".join(said)), *media]
 
 
 def open_calls(case: Case) -> Iterator[Finding]:

@@ -37,7 +37,7 @@ FRESH = "rm -rf out .local"
 RACES = [
     ("check a tree", "tree", DIAGNOSE, "cr-scan --all | cr-check", 2),
     ("find markers", "tree", "claude-repair find-broken", "cr-scan --all --errors", 3),
-    ("the same, --no-rg", "tree", "claude-repair find-broken", "cr-scan --all --errors --no-rg", 1.5),
+    ("without rg", "tree", "claude-repair find-broken", "cr-scan --all --errors --no-rg", 1.5),
     ("check 26 MB", "big", DIAGNOSE, f"cr-check {FILE}", 2),
     ("check all of it", "big", f"claude-repair validate -f {FILE}", f"cr-check --full {FILE}", 2.5),
     ("repair it", "orphan", f"echo c | claude-repair repair --yes -f {FILE}", f"cr-fix {FILE}", 2),

@@ -11,7 +11,8 @@ DAMAGE = {
     "deleted": f"DELETE FROM transcript_events WHERE {MAIN} AND seq = 4",
     "not JSON": f"UPDATE transcript_events SET event_json = 'oops' WHERE {MAIN} AND seq = 4",
     "no header": f"DELETE FROM transcript_events WHERE {MAIN} AND seq = 0",
-    "cut": f"UPDATE transcript_events SET event_zstd = substr(event_zstd, 1, 40) WHERE {MAIN} AND seq = 2",
+    "cut": "UPDATE transcript_events SET event_zstd = substr(event_zstd, 1, 40)"
+    f" WHERE {MAIN} AND seq = 2",
 }
 
 

@@ -112,6 +112,36 @@ def test_a_message_between_a_call_and_its_result(cr):
     assert load(path)[-1]["type"] == "custom_message"
 
 
+def test_with_repeated_ids_a_result_goes_to_its_own_call(cr):
+    talk = ClawTalk()
+    for turn in range(3):
+        talk.user()
+        talk.reply(call := talk.call() | {"id": "call_0"}, api="openai-completions", model="gpt-5")
+        if not turn:
+            talk.add("custom_message", customType="note", content="A note", display=True)
+        talk.result(call)
+    path = talk.save()
+    cr.mends(path, "displaced-result")
+    assert markers(cr.sent(path)) == markers(talk.dump())
+
+
+def test_odd_but_harmless_entries(cr):
+    talk = ClawTalk(1)
+    talk.add("message", message={"role": "somethingNew", "summary": "Words"})
+    shell = {"role": "bashExecution", "command": "cat", "output": "x" * 2_000_000}
+    talk.add("message", message=shell | {"excludeFromContext": True})
+    talk.reply(content=5, stopReason="error")
+    cr.leaves(talk.save())
+
+
+def test_a_torn_result_without_its_id(cr):
+    torn = b'{"type":"message","message":{"role":"user",'
+    torn += b'"content":[{"type":"tool_result","content":"Late'
+    path = put(ClawTalk(1).dump() + torn, folder="copies")
+    cr.mends(path, "torn-line")
+    assert "Late" in cr.sent(path)
+
+
 def test_a_file_is_never_repaired_down_to_no_reply(cr):
     talk = ClawTalk()
     talk.user()

@@ -109,6 +109,47 @@ def test_a_repair_is_undone_by_its_report_and_nothing_else_is(cr, home, path):
     assert b"MARK-0007" in other.read_bytes()
 
 
+def test_an_id_undoes_a_repair_only_until_the_session_goes_on(cr, path):
+    damaged = b"null\n" + Talk(4).dump()
+    path.write_bytes(damaged)
+    cr("fix", path)
+    assert cr("backup", "--restore", SESSION).report["reason"] == "repair"
+    assert path.read_bytes() == damaged
+    cr("fix", path)
+    Talk(5).save()
+    result = cr("backup", "--restore", SESSION)
+    assert (result.status, result.report["action"]) == (1, "refused")
+    assert path.read_bytes() == Talk(5).dump()
+
+
+def test_a_moved_session_is_restored_where_it_is_now(cr, home, path):
+    cr("backup", path)
+    moved = Path(cr("fix", "--move-to", home, path).report["path"])
+    moved.write_bytes(STUB)
+    assert cr.sh("cr-backup --missing | cr-backup --restore").report["path"] == str(moved)
+    assert (moved.read_bytes(), path.exists()) == (Talk(4).dump(), False)
+
+
+@pytest.mark.parametrize("damage", [b"", b"null\n"])
+def test_a_move_is_undone_by_its_report(cr, home, path, damage):
+    path.write_bytes(Talk(4).dump() + damage)
+    put(b"output", "out.txt", str(path.with_suffix("")))
+    before = contents(home / ".claude")
+    assert cr.sh(f"cr-fix --move-to . {SESSION} | cr-backup --restore").report["path"] == str(path)
+    assert contents(home / ".claude") == before
+
+
+def test_a_spoilt_copy_and_an_emptied_side_file_are_made_good(cr, path):
+    side = put(b"output", "out.txt", str(path.with_suffix("")))
+    copy = Path(cr("backup", path).report["backup"])
+    copy.write_bytes(copy.read_bytes().replace(b"a", b"b"))
+    side.write_bytes(b"")
+    assert cr("backup", path).report["action"] == "saved"
+    assert copy.read_bytes() == path.read_bytes()
+    cr("backup", "--restore", path)
+    assert side.read_bytes() == b"output"
+
+
 def test_a_copy_from_before_a_repair_is_never_replaced(cr, home):
     talk = Talk(2)
     talk.pointer(talk.records[0]["uuid"])
@@ -124,10 +165,11 @@ def test_prune_keeps_the_newest_and_the_largest(cr, home):
     versions = [Talk(turns, first_marker=turns).dump() for turns in (3, 6, 5, 4)]
     for data in versions:
         cr("backup", put(data))
-    assert cr("backup", "--prune", "1d").out == ""
-    assert len(cr("backup", "--prune", "0", "--dry-run").reports) == 2
+    assert cr("backup", "--prune", "1d", SESSION).out == ""
+    assert "input is empty" in cr.sh("cr-scan --client pi | cr-backup --prune 0").err
+    assert len(cr.sh("cr-scan | cr-backup --prune 0 --dry-run").reports) == 2
     assert len(copies(home)) == 4
-    cr("backup", "--prune", "0")
+    cr.sh("cr-backup --prune 0 </dev/null")
     assert copies(home) == sorted([versions[1], versions[3]])
 
 

@@ -194,5 +194,5 @@ def test_ids_and_folders_from_a_transcript_stay_text(cr, home, evil):
     assert os.path.dirname(output) == str(home / "deep/er")
     assert parts[0]["resume"].isprintable()
     pasted = cr.sh(f'claude() {{ echo "$@"; }}; {parts[0]["resume"]}')
-    assert pasted.out == f"--resume {parts[0]['session']}\n"
+    assert pasted.out == f"--resume {parts[0]['path']}\n"
     assert not list(home.parent.rglob("pwned"))

@@ -1,4 +1,4 @@
-"""Every kind of damage that the conformance harness knows, on sessions recorded with real clients."""
+"""Every kind of damage that the conformance harness knows, on recorded sessions."""
 
 import pytest
 from score import claude_cases, openclaw_cases

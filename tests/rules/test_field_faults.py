@@ -32,17 +32,57 @@ def foreign_id(talk):
 
 ERROR_DRIVEN = {
     "bad-document": (lambda t: t.user([pdf(b"%PDF-1.7")]), "PDF too large", b"application/pdf"),
-    "bad-image": (lambda t: t.user([image(png(4, 4))]), "400 Could not process image", b"image/png"),
-    "request-too-large": (lambda t: t.user([pdf(b"%PDF-1")]), "Request too large (max 32MB)", b"application/pdf"),
-    "stale-tool-reference": (searched, "400 Tool reference 'Gone' not found in available tools", b'"Gone"'),
-    "server-tool-pair": (lambda t: t.reply(*server_pair()), "400 Advisor tool result content could not be processed", b"advisor"),
-    "bad-signature": (lambda t: None, "400 `thinking` or `redacted_thinking` blocks in the latest assistant message cannot be modified", b"Pondering"),
-    "nul-in-text": (lambda t: t.use(t.call(), "a\0b"), "400 The request body is not valid JSON: unexpected end of data", b"\\u0000"),
-    "extra-fields": (lambda t: t.reply(text("Hi") | {"start_timestamp": 1}), "400 messages.1.content.0.text.start_timestamp: Extra inputs are not permitted", b"start_timestamp"),
-    "bad-previous-id": (foreign_id, "400 diagnostics.previous_message_id: must be the `id` from a prior response", b"req_1"),
-    "open-call": (lambda t: t.reply(t.call()), "400 `tool_use` ids were found without `tool_result` blocks", b"were found"),
-    "blank-text": (lambda t: t.reply(text("\n\n"), text("Hi")), "400 text content blocks must contain non-whitespace text", b"\\n\\n"),
-}  # fmt: skip
+    "bad-image": (
+        lambda t: t.user([image(png(4, 4))]),
+        "400 Could not process image",
+        b"image/png",
+    ),
+    "request-too-large": (
+        lambda t: t.user([pdf(b"%PDF-1")]),
+        "Request too large (max 32MB)",
+        b"application/pdf",
+    ),
+    "stale-tool-reference": (
+        searched,
+        "400 Tool reference 'Gone' not found in available tools",
+        b'"Gone"',
+    ),
+    "server-tool-pair": (
+        lambda t: t.reply(*server_pair()),
+        "400 Advisor tool result content could not be processed",
+        b"advisor",
+    ),
+    "bad-signature": (
+        lambda t: None,
+        "400 `thinking` or `redacted_thinking` blocks in the latest assistant message cannot be modified",
+        b"Pondering",
+    ),
+    "nul-in-text": (
+        lambda t: t.use(t.call(), "a\0b"),
+        "400 The request body is not valid JSON: unexpected end of data",
+        b"\\u0000",
+    ),
+    "extra-fields": (
+        lambda t: t.reply(text("Hi") | {"start_timestamp": 1}),
+        "400 messages.1.content.0.text.start_timestamp: Extra inputs are not permitted",
+        b"start_timestamp",
+    ),
+    "bad-previous-id": (
+        foreign_id,
+        "400 diagnostics.previous_message_id: must be the `id` from a prior response",
+        b"req_1",
+    ),
+    "open-call": (
+        lambda t: t.reply(t.call()),
+        "400 `tool_use` ids were found without `tool_result` blocks",
+        b"were found",
+    ),
+    "blank-text": (
+        lambda t: t.reply(text("\n\n"), text("Hi")),
+        "400 text content blocks must contain non-whitespace text",
+        b"\\n\\n",
+    ),
+}
 
 
 @pytest.mark.parametrize("code", ERROR_DRIVEN)
@@ -62,12 +102,55 @@ def test_it_is_healthy_until_the_api_refuses_it(cr, code):
 
 
 @pytest.mark.parametrize(
-    "error", ["Please run /login", "API Error: 529 Overloaded", "Claude AI usage limit reached"]
+    "error",
+    [
+        "Please run /login",
+        "API Error: 529 Overloaded",
+        "Claude AI usage limit reached",
+        "API Error: 400 Your credit balance is too low",
+        "API Error: 403 Signature expired",
+        "429 Request too large: images per minute",
+        "API Error: 429 Extra usage is required for the 1M context window",
+    ],
 )
 def test_an_error_that_is_not_the_files_says_so(cr, error):
     talk = Talk(1)
+    talk.user([image(png(4, 4))])
+    talk.reply(text("\n\n"), text("A picture"))
     talk.error(error)
     assert "The file is not the cause" in cr.leaves(talk.save()).notes["api-error"]
+
+
+def test_only_the_image_that_no_reply_has_seen_is_blamed(cr):
+    talk = Talk()
+    talk.user([image(png(4, 4))])
+    talk.reply()
+    talk.user([image(png(5, 5))])
+    talk.error("API Error: an image in the conversation could not be processed")
+    path = talk.save()
+    cr.mends(path, "bad-image")
+    assert path.read_text().count("image/png") == 1
+
+
+def test_an_orphan_result_keeps_blocks_of_any_kind(cr):
+    talk = Talk(1)
+    talk.result({"id": "gone"}, [{"type": "search_result", "content": [text("MARK-9999")]}])
+    path = talk.save()
+    cr.mends(path, "orphan-result")
+    assert "MARK-9999" in cr.sent(path)
+
+
+def test_a_notice_among_parallel_results_is_healthy(cr):
+    talk = Talk(1)
+    talk.user()
+    calls = [talk.call() for _ in range(3)]
+    group = talk.reply(*calls[:2])[0]["message"]["id"]
+    talk.result(calls[0])
+    talk.user("The skill's text", isMeta=True)
+    talk.reply(calls[2])[0]["message"]["id"] = group
+    for call in calls[1:]:
+        talk.result(call)
+    cr.leaves(talk.save())
 
 
 def test_an_old_rejection_is_history(cr):
@@ -109,11 +192,11 @@ def test_another_providers_shapes_are_healthy_until_claude_is_asked(cr):
     call = talk.call() | {"id": "functions.Read:0"}
     talk.reply({"type": "thinking", "thinking": "Hm", "signature": ""}, call, model="kimi-k2")
     talk.result(call)
-    talk.reply(model="kimi-k2")
+    talk.reply(text(""), text("Done"), model="kimi-k2")
     cr.leaves(talk.save())
     talk.turn()
     path = talk.save()
-    assert cr("check", path).faults == {"bad-tool-id", "bad-signature"}
+    assert cr("check", path).faults == {"bad-tool-id", "bad-signature", "empty-text"}
     cr.mends(path, "bad-tool-id")
 
 

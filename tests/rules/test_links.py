@@ -1,5 +1,7 @@
+import json
+
 import pytest
-from talk import OTHER, Talk, load, markers, text
+from talk import OTHER, ClawTalk, Talk, load, markers, text
 
 
 def test_only_the_broken_line_changes(cr):
@@ -11,7 +13,7 @@ def test_only_the_broken_line_changes(cr):
     before = path.read_bytes().split(b"\n")
     assert cr("check", path).report["messages"] == {"replayed": 12, "lost": 6}
     report = cr.mends(path, "dangling-parent")
-    assert (report["risk"], report["recovered"]) == ("none", 6)
+    assert (report["risk"], report["plan"]["recovered"]) == ("none", 6)
     after = path.read_bytes().split(b"\n")
     assert [at for at, line in enumerate(after) if line != before[at]] == [6]
     assert after[6].endswith(b"\r")
@@ -57,6 +59,13 @@ def test_a_rewind_to_the_very_start_is_no_null_parent(cr):
     assert "abandoned-branch" in cr.leaves(talk.save()).notes
 
 
+def test_a_summary_that_is_a_root_is_a_compaction(cr):
+    talk = Talk(2, version="1.0.40")
+    talk.user("Summary", parentUuid=None, isCompactSummary=True)
+    talk.turn()
+    cr.leaves(talk.save())
+
+
 def test_a_fork_with_two_ids_is_one_session_even_across_a_break(cr):
     talk = Talk(1, session=OTHER)
     talk.session = Talk().session
@@ -86,9 +95,25 @@ def test_the_text_of_a_torn_line_reaches_the_model(cr):
     assert "The last words, and then [the rest of this was cut off" in cr.sent(path)
 
 
-def test_a_file_that_jq_spread_over_lines_is_put_together(cr):
-    import json
+@pytest.mark.parametrize("kind", [Talk, ClawTalk])
+@pytest.mark.parametrize("fault", ["zeroed start", "stray quote", "trailing comma"])
+def test_the_words_of_a_garbled_line_come_back(cr, kind, fault):
+    talk = kind(2)
+    talk.records[-4]["message"]["timestamp"] = 1
+    lines = talk.dump().splitlines(keepends=True)
+    line = lines[-4]
+    lines[-4] = {
+        "zeroed start": bytes(30) + line[30:],
+        "stray quote": line[:20] + b'"' + line[20:],
+        "trailing comma": line[:-2] + b",}\n",
+    }[fault]
+    path = talk.save()
+    path.write_bytes(b"".join(lines))
+    cr.mends(path, "nul-bytes" if fault == "zeroed start" else "torn-line")
+    assert markers(cr.sent(path)) == markers(talk.dump())
 
+
+def test_a_file_that_jq_spread_over_lines_is_put_together(cr):
     talk = Talk(2)
     path = talk.save()
     path.write_text("".join(json.dumps(record, indent=2) + "\n" for record in talk.records))

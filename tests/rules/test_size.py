@@ -53,6 +53,35 @@ def test_a_cut_keeps_whole_turns_and_zeroes_their_usage(cr, kind):
     assert last.get("input_tokens", last.get("input")) == 0
 
 
+def test_a_passing_error_beside_the_real_one(cr):
+    talk = long_talk(turns=25)
+    talk.error("API Error: 529 Overloaded")
+    talk.error("Prompt is too long")
+    cr.mends(talk.save(), "too-long")
+
+
+def test_an_error_that_a_compaction_has_answered(cr):
+    talk = long_talk(turns=25)
+    talk.error("Prompt is too long")
+    talk.compact(talk.records[-14:], listed=True)
+    cr.leaves(talk.save())
+
+
+def test_a_client_that_clears_old_results_is_believed(cr):
+    talk = Talk()
+    for number in range(40):
+        talk.user()
+        talk.reply(call := talk.call(), tokens=90_000 + number % 5 * 10_000)
+        talk.result(call, "word " * 5000)
+    cr.leaves(talk.save())
+
+
+def test_the_limit_that_an_error_names_is_the_window(cr):
+    talk = long_talk(ClawTalk, turns=12)
+    talk.error("400 This model's maximum context length is 32768 tokens")
+    assert cr.mends(talk.save(), "too-long")["tokens"] <= 32768 / 2
+
+
 def test_one_endless_turn_is_cut_between_its_calls(cr):
     talk = Talk()
     talk.user("Do the whole job")
@@ -111,7 +140,7 @@ def test_the_handoff_has_what_the_next_engineer_needs(cr):
     talk.reply(text("On it"), talk.call("Write", file_path="src/writer.py"))
     out = cr("export", "--format", "handoff", talk.save()).out
     sections = {part.partition("\n")[0]: part for part in out.split("\n## ")}
-    assert sections["Goal"].split() == "Goal > Port the importer to async".split()
+    assert sections["Goal"].split() == ["Goal", ">", "Port", "the", "importer", "to", "async"]
     assert "Summary MARK-0002" in sections["Previous summary"]
     later = sections["The user's later instructions and corrections"]
     assert "> No, never touch legacy/" in later and "> Use anyio" in later and "left out" in later

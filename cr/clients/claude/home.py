@@ -92,13 +92,13 @@ class ClaudeHome(Home):
             entry = read_json(os.path.join(registry, name)) if name.endswith(".json") else {}
             pid = entry.get("pid")
             if entry.get("sessionId") == session.id and is_alive(pid, entry.get("procStart")):
-                return pid if _is_filed_under(root, session) else None
+                return pid if _is_filed(session) else None
         return None
 
     def resume(self, session: Session, first: Json) -> list[list[str]]:
         project = project_of(session.path, string(first.get("cwd")))
         is_there = project.isprintable() and os.path.isabs(project) and os.path.isdir(project)
-        is_filed = is_uuid(session.id) and os.path.basename(session.path) == f"{session.id}.jsonl"
+        is_filed = is_uuid(session.id) and _is_filed(session)
         resume = ["claude", "--resume", session.id if is_filed else session.path]
         return [["cd", project], resume] if is_there else [resume]
 
@@ -115,8 +115,11 @@ class ClaudeHome(Home):
             yield from _subagents_beside(folder).get(session.id, ())
 
 
-def _is_filed_under(root: str, session: Session) -> bool:
-    """A link can lead from there to the session. A copy elsewhere is nobody's open file."""
+def _is_filed(session: Session) -> bool:
+    """Whether its id leads the client to this very file: to a copy elsewhere it does not."""
+    if projects_root(session.path):
+        return os.path.basename(session.path) == f"{session.id}.jsonl"
+    root = own_projects()
     places = (os.path.join(root, name, f"{session.id}.jsonl") for name in names_in(root))
     return session.path in map(os.path.realpath, places)
 

@@ -17,9 +17,7 @@ def destination(session: Session, project: str | None) -> str:
     root = projects_root(session.path)
     if session.client != "claude" or session.kind != SESSION or not (root or project):
         if project:
-            raise Refusal(
-                "--move-to is for Claude Code's sessions, not their subagents or archives"
-            )
+            raise Refusal("--move-to is for Claude Code's own sessions only")
         return session.path
     folder = os.path.dirname(session.path)
     if project:

@@ -105,7 +105,7 @@ class Pi(Dialect):
         message = data if data.get("type") == "custom_message" else data["message"]
         if type_of(blocks[0]) == "tool_result":
             result = blocks[0]
-            message |= {"role": "toolResult", "toolCallId": result["tool_use_id"]}
+            message |= {"role": "toolResult", "toolCallId": string(result.get("tool_use_id"))}
             message |= {"isError": bool(result.get("is_error"))}
             blocks = as_blocks(result.get("content"))
         elif message.get("role") in ("toolResult", "bashExecution"):
@@ -130,6 +130,9 @@ class Pi(Dialect):
         if name := next(named, old.get("toolName")):
             message["toolName"] = name
         return data
+
+    def rebuild(self, fragment: Json, neighbour: Json | None = None) -> Json | None:
+        return super().rebuild({"type": "message"} | fragment, neighbour)
 
     def mend_fields(self, data: Json, sound_reply: Json) -> bool:
         message = data["message"] = mapping(data.get("message"))
@@ -217,7 +220,7 @@ def _describe_message(record: Record, message: Any) -> None:
     if role == "assistant":
         record.kind = ASSISTANT
         is_sound = is_sound and type(get("usage")) is dict
-        is_anthropic = get("api", "anthropic-messages") == "anthropic-messages"
+        is_anthropic = get("api") in (None, "anthropic-messages", "bedrock-converse-stream")
         if not is_anthropic or "claude" not in string(get("model", "claude")):
             record.flags |= r.FOREIGN
         if (stop := get("stopReason")) == "error" or stop == "aborted":
@@ -226,14 +229,18 @@ def _describe_message(record: Record, message: Any) -> None:
         elif get("provider") == "openclaw":  # a copy of what was delivered to a channel
             record.flags |= r.UNSENT | r.FILLER
             is_sound = True
-        if is_sound and any(type(b) is dict and "partialJson" in b for b in content or ()):
+        if is_sound and any(type(b) is dict and "partialJson" in b for b in as_blocks(content)):
             record.flags |= r.UNFINISHED
     elif role == "toolResult":
         is_sound = is_sound and type(get("isError")) is bool and type(get("toolName")) is str
         if is_sound and message["isError"] and content:
             is_made_up = string(mapping(content[0]).get("text")).startswith(MADE_UP_RESULT)
             record.flags |= r.FILLER if is_made_up else 0
+    elif content is None and string(role) not in ("", "user", "bashExecution"):
+        record.kind = r.LINK  # a role that we do not know
+        return
     else:
+        record.flags |= r.UNSENT if get("excludeFromContext") is True else 0
         is_sound = bool(string(role)) and (
             is_sound or type(content) is str or role == "bashExecution"
         )
@@ -282,8 +289,8 @@ def _own(block: Any) -> Any:
     if kind == "thinking":
         return _rekeyed(block, kind, "signature", "thinkingSignature")
     if kind == "image":
-        own = block | {"mimeType": block["source"]["media_type"]}
-        del own["source"]
+        own = block | {"mimeType": mapping(block.get("source")).get("media_type")}
+        own.pop("source", None)
         return own
     return block
 
