@@ -6,9 +6,10 @@ import os
 import sys
 from binascii import b2a_base64
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, TextIO
 
-from cr.clients.session import Session
+from cr.clients.session import STDIN, Session
 from cr.errors import FAILURES, BadUsage, Refusal, explain
 from cr.lines import Json, encode_line
 
@@ -50,7 +51,7 @@ class Output:
             self.say(f"{report['path']}: {report['error']}")
         self.status = max(self.status, status)
         if self.screen:
-            self.screen.add(report, show)
+            self.screen.add(_with_title(report) if show else report, show)
         elif self.quiet:
             if status or report.get("status") == "broken":
                 self._trouble(report)
@@ -83,6 +84,17 @@ class Output:
     def remark(self, message: str) -> None:
         if not self.quiet:
             self.say(message)
+
+
+def _with_title(report: Json) -> Json:
+    """People know a session by its title, whether or not cr-scan came first."""
+    from cr.clients.glance import title_of
+    from cr.clients.source import Source
+
+    if "title" not in report and "error" not in report and report["path"] != STDIN:
+        with suppress(*FAILURES), Source(Session(report["path"], report["session"]), 60) as source:
+            return report | {"title": title_of(source)}
+    return report
 
 
 def attempt(session: Session, work: Callable[[Session], Json], **on_failure: object) -> Json:

@@ -54,7 +54,7 @@ ERROR_DRIVEN = {
     ),
     "bad-signature": (
         lambda t: None,
-        "400 `thinking` or `redacted_thinking` blocks in the latest assistant message cannot be modified",
+        "400 `thinking` or `redacted_thinking` blocks in the reply cannot be modified",
         b"Pondering",
     ),
     "nul-in-text": (
