@@ -18,6 +18,7 @@ def test_no_false_alarm_and_no_healthy_file_changed(cr, home, real):
     healthy = {name for name, state in states.items() if state in ("whole", "subagent")}
     reports = cr.sh("cr-scan --all | cr-check").reports
     assert len(reports) == len(states)
+    assert len(cr("scan").reports) == sum(state != "subagent" for state in states.values())
     assert {report["session"] for report in reports if report["status"] == "ok"} == healthy
     left = {r["session"] for r in cr.sh("cr-scan --all | cr-fix").reports if r["status"] != "ok"}
     assert {states[name] for name in left} == {"empty"}

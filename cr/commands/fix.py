@@ -76,7 +76,7 @@ def _fix(session: Session, wishes: Wishes, options: Json, output: Output) -> Non
 
 def _batches(options: Json, output: Output) -> Iterator[list[Session]]:
     if options["--latest"]:
-        among = targets.each(options, list) if options["TARGET"] else find.everywhere()
+        among = list(targets.each(options, list)) or find.everywhere()
         latest = next(_broken(targets.newest_first(among), output), None)
         yield [latest] if latest else []
         return

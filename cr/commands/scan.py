@@ -66,6 +66,10 @@ def _found(options: Json, client: str | None) -> Iterator[Session]:
 
 def _is_wanted(report: Json, options: Json) -> bool:
     project = report["project"] or ""
+    # Only its content shows some files to be a subagent's.
+    is_unasked = report["kind"] == "subagent" and not options["--all"]
+    if is_unasked and report["path"] not in map(os.path.realpath, options["DIR"]):
+        return False
     if options["--client"] not in (None, report["client"]):
         return False
     if options["--agent"] and (report["client"], project) != ("openclaw", options["--agent"]):
