@@ -7,6 +7,8 @@ from datetime import datetime, timedelta, timezone
 
 import orjson
 
+from cr.clients.openclaw.zstd import zstd
+
 WORDS = [
     "the", "retry", "queue", "parser", "returns", "when", "a", "token", "is", "missing", "so",
     "build", "fails", "and", "test", "src/app.py", "`cache`", "error:", "naïve", "done.\n",
@@ -212,10 +214,12 @@ def openclaw(state, megabytes):
     with open(path, "wb") as file, sqlite3.connect(database) as db:
         db.execute(
             "CREATE TABLE transcript_events (session_id, seq, event_json, created_at,"
-            " PRIMARY KEY (session_id, seq))"
+            " event_zstd, event_utf8_bytes, PRIMARY KEY (session_id, seq))"
         )
         for seq, line in enumerate(map(orjson.dumps, openclaw_lines(megabytes))):
             file.write(line + b"\n")
-            row = SESSION, seq, line.decode()
-            db.execute("INSERT INTO transcript_events VALUES (?, ?, ?, 0)", row)
+            # OpenClaw compresses each row of 1 KiB or more.
+            text, frame = (line.decode(), None) if len(line) < 1024 else (None, zstd.compress(line))
+            row = SESSION, seq, text, frame, len(line)
+            db.execute("INSERT INTO transcript_events VALUES (?, ?, ?, 0, ?, ?)", row)
     return path, database

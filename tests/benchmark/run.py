@@ -150,10 +150,14 @@ class Bench:
         for size in ("small", "big"):
             for name, command in COMMANDS.items():
                 lines = [way.format(command[:-3]).replace("FILE", FILE) for way in ways.values()]
-                lines = ["true" if name == "backup" and "<" in line else line for line in lines]
+                if name == "backup":  # it takes no transcript on standard input
+                    del lines[2]
                 jobs = [self.ours(line, self.standard(size)) for line in lines]
                 in_turns(jobs, 3)
-                print(f"{size:6}{name:10}" + "".join(f"{j.median * 1000:10.0f}" for j in jobs))
+                cells = [f"{job.median * 1000:10.0f}" for job in jobs]
+                if name == "backup":
+                    cells.insert(2, f"{'n/a':>10}")
+                print(f"{size:6}{name:10}{''.join(cells)}")
 
     def extremes(self, only):
         def shaped(shape):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from cr.blocks import mapping, string
+from cr.clients.openclaw.zstd import decompress_row
 from cr.errors import Refusal, Trouble
 from cr.lines import File, parse
 
@@ -82,8 +83,6 @@ def _rows(db: sqlite3.Connection, session: str, limit: int = -1) -> Iterator[tup
 
 
 def _unpacked(frame: bytes) -> bytes:
-    from cr.clients.openclaw.zstd import decompress_row
-
     text, is_whole = decompress_row(frame)
     # A frame that cannot be read goes along, so that a backup holds all there was.
     return text if is_whole else text + b"\0unreadable Zstandard frame: " + frame.hex().encode()
