@@ -61,6 +61,7 @@ class _Draft:
     def __init__(self, transcript: Transcript) -> None:
         self.transcript = transcript
         self.objects: dict[Record, Json] = {}
+        self.relinked: dict[tuple[str | None, str | None], str | None] = {}  # by id and old parent
 
     def __getitem__(self, record: Record) -> Json:
         if record not in self.objects:
@@ -69,7 +70,15 @@ class _Draft:
 
     def link(self, record: Record, parent: str | None) -> None:
         self.transcript.dialect.link(self[record], parent)
+        self.relinked[record.id, record.parent] = parent
         record.parent = parent
+
+    def relink_copies(self) -> None:
+        """The copies of a record keep one parent, or they would pass for different records."""
+        names = {name for name, _ in self.relinked if name}
+        for record in [r for r in self.transcript.records if r.id in names] if names else ():
+            if (record.id, record.parent) in self.relinked and record not in self.objects:
+                self.link(record, self.relinked[record.id, record.parent])
 
     def save(self) -> None:
         for record, data in self.objects.items():
@@ -102,6 +111,7 @@ def apply(transcript: Transcript, edits: Iterable[Edit]) -> list[Record]:
         transcript.records = _arranged(transcript.records, places)
     if unlinked:
         dropped |= _hand_over(draft, unlinked)
+    draft.relink_copies()
     draft.save()
     if dropped:
         transcript.records = [r for r in transcript.records if r not in dropped]

@@ -117,6 +117,7 @@ class Transcript:
         record = Record(-1, 0, near.line)
         record.rank, record.session = near.rank, near.session
         self.rewrite(record, raw + b"\n")
+        self.progress_count += record.kind == PROGRESS
         return record
 
     def new_id(self, purpose: str, near: Record) -> str:

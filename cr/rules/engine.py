@@ -88,10 +88,13 @@ class Outcome:
         self.reachable = replay.messages
         if on_trial := [f for f in self.applied if f.witnesses is not None]:
             replayed = set(replay.order)
+            faults = {f for f in on_trial if not replayed.isdisjoint(f.witnesses or ())}
+            # A line that is never replayed itself, such as a pointer, can still decide what is.
+            if not (faults or self.case.mended) and replay.messages != self.before.messages:
+                faults = set(on_trial)
             for finding in on_trial:
-                finding.note = replayed.isdisjoint(finding.witnesses or ())
-                if not finding.note:
-                    self.case.mended.add(finding.code)
+                finding.note = finding not in faults
+            self.case.mended.update(finding.code for finding in faults)
 
     def _count_lost(self) -> None:
         if self.applied:

@@ -93,7 +93,6 @@ def broken_links(case: Case) -> Iterator[Finding]:
 def _breaks(case: Case) -> dict[Record, str]:
     replay = case.replay
     suspects = [r for r in replay.index.values() if r.up is None or r.up.rank >= r.rank]
-    suspects = [r for r in suspects if r not in replay.spliced]
     breaks = dict.fromkeys(_cycle_cuts([r for r in suspects if r.up], replay), "parent-cycle")
     roots = [r for r in suspects if r.up is None and (r.kind != BOUNDARY or r.parent is not None)]
     first = next(iter(replay.index.values()), None)
@@ -110,7 +109,12 @@ def _breaks(case: Case) -> dict[Record, str]:
 
 
 def _cycle_cuts(forward: list[Record], replay: Replay) -> Iterator[Record]:
-    """In each cycle, the record whose link points forward in the file without good reason."""
+    """In each cycle, the record whose link is least likely to be right."""
+
+    def trust(r: Record) -> tuple[bool, bool, bool, int]:
+        is_backward = bool(r.up and r.up.rank < r.rank)
+        return r in replay.spliced, is_backward, _is_below_its_call(r), r.rank
+
     walked: dict[Record, Record] = {}
     for start in forward:
         trail = []
@@ -120,8 +124,7 @@ def _cycle_cuts(forward: list[Record], replay: Replay) -> Iterator[Record]:
             trail.append(record)
             record = record.up
         if record is not None and walked[record] is start and trail:
-            ring = [r for r in trail[trail.index(record) :] if r.up and r.up.rank >= r.rank]
-            yield min(ring, key=lambda r: (r in replay.spliced or _is_below_its_call(r), r.rank))
+            yield min(trail[trail.index(record) :], key=trust)
 
 
 def _is_below_its_call(record: Record) -> bool:

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from talk import OTHER, ClawTalk, Talk, load, markers, text
+from talk import OTHER, ClawTalk, Talk, load, markers, put, text
 
 
 def test_only_the_broken_line_changes(cr):
@@ -187,3 +187,61 @@ def test_leaf_reaches_a_branch_before_the_compaction_of_a_big_file(cr):
     path = talk.save()
     assert cr("fix", "--leaf", tip["uuid"][:8], path).report["status"] == "ok"
     assert markers(cr.sent(path)) == work
+
+
+def with_zeros_before(talk, at):
+    lines = talk.dump().splitlines(keepends=True)
+    lines[at] = bytes(40) + lines[at]
+    return put(b"".join(lines))
+
+
+def test_a_damaged_pointer_is_a_fault_only_if_it_decides_the_branch(cr):
+    talk = Talk(1)
+    fork = talk.leaf
+    talk.turn()
+    talk.pointer()
+    assert "nul-bytes" in cr.leaves(with_zeros_before(talk, -1)).notes
+    talk.leaf = fork
+    talk.turn()
+    talk.pointer()
+    whole = cr.sent(talk.save())
+    path = with_zeros_before(talk, -1)
+    cr.mends(path, "nul-bytes")
+    assert cr.sent(path) == whole
+
+
+@pytest.mark.parametrize("has_other_break", [False, True])
+def test_a_cycle_through_preserved_turns_is_cut_at_the_summary(cr, has_other_break):
+    talk = Talk(1)
+    talk.compact([talk.turn(0)])
+    summary = talk.records[-1]
+    last = talk.turn()
+    whole = cr.sent(talk.save())
+    cr.leaves(talk.save())
+    summary["parentUuid"] = summary["uuid"]
+    if has_other_break:
+        last["parentUuid"] = "gone"
+    path = talk.save()
+    cr.mends(path, "parent-cycle")
+    assert cr.sent(path) == whole
+
+
+def test_a_relink_keeps_the_copies_of_a_record_alike(cr):
+    talk = Talk(2)
+    whole = markers(talk.dump())
+    prompt = talk.records[6]
+    prompt["parentUuid"] = "gone"
+    talk.records.insert(6, prompt | {"message": {"role": "user", "content": "A first draft"}})
+    path = talk.save()
+    report = cr.mends(path, "dangling-parent")
+    assert [change["code"] for change in report["changes"]] == ["dangling-parent"]
+    assert markers(cr.sent(path)) == whole
+
+
+def test_one_tidy_drops_a_salvaged_progress_record_too(cr):
+    talk = Talk(1)
+    talk.add("progress", data={})
+    talk.turn()
+    path = with_zeros_before(talk, 6)
+    cr.mends(path, "nul-bytes", "--tidy")
+    assert b"progress" not in path.read_bytes()
