@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Any
 
 from cr.lines import Json, encode
@@ -109,6 +109,8 @@ def apply(transcript: Transcript, edits: Iterable[Edit]) -> list[Record]:
             (dropped if action == "drop" else unlinked).add(record)
     if places:
         transcript.records = _arranged(transcript.records, places)
+        if overtaken := _overtaken_copies(transcript.records, places):
+            transcript.records = _arranged(transcript.records, overtaken)
     if unlinked:
         dropped |= _hand_over(draft, unlinked)
     draft.relink_copies()
@@ -133,6 +135,20 @@ def _arranged(records: list[Record], places: dict[Record, Record | None]) -> lis
         if record in followers:
             stack += reversed(followers.pop(record))
     return arranged + [record for ring in followers.values() for record in ring]
+
+
+def _overtaken_copies(
+    records: list[Record], moved: Container[Record]
+) -> dict[Record, Record | None]:
+    """Of two records with one id the later counts, so older copies stay above one that moved."""
+    latest: dict[str | None, tuple[Record, Record | None]] = {}
+    places = {}
+    for above, record in zip([None, *records], records, strict=False):
+        if record.id in latest and record.rank < latest[record.id][0].rank:
+            places[record] = latest[record.id][1]
+        elif record.id and record in moved:
+            latest[record.id] = record, above
+    return places
 
 
 def _hand_over(draft: _Draft, unlinked: set[Record]) -> set[Record]:

@@ -174,6 +174,8 @@ def derived_id(*facts: object) -> str:
 
 
 def seconds(stamp: str) -> float | None:
+    if stamp[10:11] not in "T ":  # Python takes any character here, and the clients do not
+        return None
     try:
         return datetime.fromisoformat(stamp.replace("Z", "+00:00")).timestamp()
     except (ValueError, OverflowError, OSError):

@@ -24,8 +24,10 @@ def missing_ids(case: Case) -> Iterator[Finding]:
         return
     nodes = [r for r in case.replay.records if r.kind <= PROGRESS]
     known = {record.id for record in nodes}
-    for at in [at for at, record in enumerate(nodes) if record.id is None and record.kind <= LINK]:
-        record = nodes[at]
+    for at, record in enumerate(nodes):
+        known.add(record.parent)  # what is named as a parent this early was written earlier still
+        if record.id is not None or record.kind > LINK:
+            continue
         # Only a neighbour's word counts: a broken link further on may have another cause.
         named = (r.parent for r in nodes[at + 1 : at + 2] if r.parent and r.parent not in known)
         new = next(named, None) or case.transcript.new_id("id", record)

@@ -60,7 +60,8 @@ class Reattacher:
         """A result hangs from its call, except where results are chained one below the other."""
         call = self.calls.get(result.results[0])
         if not nearest or not nearest.results:
-            return call
+            is_chained = self.case.is_old and call and nearest and nearest.group == call.group
+            return None if is_chained else call
         sibling_call = nearest.up if nearest.up and nearest.up.kind == ASSISTANT else None
         is_fetched = sibling_call and sibling_call.group and not self.case.is_old
         return call or sibling_call if is_fetched and result not in self.parents else None

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from cr import tokens
-from cr.blocks import head_and_tail, mapping, string, type_of
+from cr.blocks import head_and_tail, mapping, string, text_of, type_of, typed_words
 from cr.edits import Edit, set_data
 from cr.problems import HIGH
 from cr.records import ASSISTANT, FILLER, SUMMARY, USER, Record
@@ -43,15 +43,23 @@ def too_long(case: Case) -> Iterator[Finding]:
     if is_over:
         limit = min(window, size)
         target, enough = min(target, int(limit * TARGET)), min(enough, int(limit * ROOMY))
-    prompts = [at for at, record in enumerate(replay.messages) if record.is_prompt]
-    keep = wishes.keep_turns
-    first = prompts[-keep] if keep and len(prompts) > keep else 0
+    first = _start_of_last(case, wishes.keep_turns) if wishes.keep_turns else 0
     if size > enough or first:
         detail = f"About {size:,} tokens would be sent, and the window is {window:,}"
         edits = cutter.edits(target, enough, first)
         finding = Finding(CODE, replay.messages[0], edits, detail, risk=HIGH, drops=cutter.drops)
         finding.is_wish = not is_over
         yield finding
+
+
+def _start_of_last(case: Case, turns: int) -> int:
+    """0 if there are no more turns than that. Only what the user typed starts one."""
+    starts = [
+        at
+        for at, record in enumerate(case.replay.messages)
+        if record.is_prompt and typed_words(text_of(case.transcript.blocks(record)))
+    ]
+    return starts[-turns] if len(starts) > turns else 0
 
 
 class _Cutter:

@@ -18,7 +18,7 @@ import pytest
 import resume
 import resume_openclaw
 from harm import Harm
-from talk import SAMPLES, SESSION, ClawTalk, Talk, markers, put
+from talk import SAMPLES, SESSION, ClawTalk, Talk, dump, load, markers, put
 
 HERE = Path(__file__).parent
 CLIENTS = os.environ.get("CR_TEST_CLIENTS", "").split()
@@ -65,6 +65,17 @@ def test_the_dead_session_resumes_twice(cr, client):
     path = put(dead_session.build(), f"{dead_session.SESSION}.jsonl")
     cr("fix", path)
     assert sent(path, client, turns=2) == ["MARK-7777", "MARK-7778"]
+
+
+@clients(NEWEST, "2.0.76")
+def test_parallel_results_survive_a_break_at_the_first(cr, client):
+    path = put((SAMPLES / "claude" / client / "parallel.jsonl").read_bytes())
+    whole = sent(path, client)
+    records = load(path)
+    next(record for record in records if "toolUseResult" in record)["parentUuid"] = "gone"
+    path.write_bytes(dump(records))
+    cr("fix", path)
+    assert sent(path, client) == whole
 
 
 @clients(NEWEST, "2.0.76")

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from talk import OTHER, ClawTalk, Talk, load, markers, put, text
+from talk import OTHER, ClawTalk, Talk, dump, load, markers, put, text
 
 
 def test_only_the_broken_line_changes(cr):
@@ -245,3 +245,46 @@ def test_one_tidy_drops_a_salvaged_progress_record_too(cr):
     path = with_zeros_before(talk, 6)
     cr.mends(path, "nul-bytes", "--tidy")
     assert b"progress" not in path.read_bytes()
+
+
+def parallel_calls(version="2.1.154"):
+    """A talk whose second turn has three calls, the calls, and their results."""
+    talk = Talk(1, version=version)
+    talk.turn(3)
+    return talk, talk.records[9:12], talk.records[12:15]
+
+
+def test_a_result_that_was_written_twice_outlives_its_call(cr):
+    talk, calls, results = parallel_calls()
+    whole = markers(talk.dump())
+    talk.records.insert(talk.records.index(results[1]), results[1])
+    talk.records.remove(calls[1])
+    path = talk.save()
+    cr.mends(path, "orphan-result")
+    assert sorted(markers(cr.sent(path))) == whole
+
+
+def test_a_torn_line_does_not_take_the_id_of_a_lost_call(cr):
+    talk, calls, results = parallel_calls()
+    whole = markers(talk.dump())
+    talk.records.remove(calls[1])
+    line = dump([results[0]])
+    path = put(talk.dump().replace(line, line[: line.index(b',"uuid"')] + b"\n"))
+    cr.mends(path, "torn-line")
+    assert sorted(markers(cr.sent(path))) == whole
+
+
+@pytest.mark.parametrize("version", ["2.0.76", "2.1.154"])
+def test_the_first_of_parallel_results_goes_back_where_its_client_put_it(cr, version):
+    talk, _, results = parallel_calls(version)
+    whole = load(talk.save())
+    results[0]["parentUuid"] = "gone"
+    path = talk.save()
+    cr.mends(path, "dangling-parent")
+    assert load(path) == whole
+
+
+def test_a_garbled_time_is_not_the_newest(cr):
+    talk = Talk(2, version="2.0.76")
+    talk.records[3]["timestamp"] = "2026-05-01{00:00:30.000Z"
+    cr.leaves(talk.save())

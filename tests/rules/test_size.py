@@ -151,3 +151,15 @@ def test_the_handoff_has_what_the_next_engineer_needs(cr):
     assert "Fix those tests" in sections["In flight"]
     assert "Write: src/writer.py (no result" in sections["In flight"]
     assert len(out) < 34_000
+
+
+def test_a_notice_starts_no_turn(cr):
+    talk = Talk(2)
+    talk.user("The last request")
+    talk.reply()
+    talk.user("[Request interrupted by user]")
+    path = talk.save()
+    assert cr("fix", "--keep-turns=1", path).report["action"] == "fixed"
+    replayed = cr("export", "--replay", "--format", "jsonl", path).reports
+    assert [message["text"] for message in replayed][1] == "The last request"
+    cr.leaves(path, "--keep-turns=1")
