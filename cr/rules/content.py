@@ -119,7 +119,8 @@ def lone_surrogates(case: Case) -> Iterator[Finding]:
     code = "lone-surrogate"
     for record in case.replay.having(LOOSE):
         data = case.transcript.exact_data(record)
-        if (whole := _whole(data)) != data:
+        links = {k: data[k] for k in (case.dialect.id_key, case.dialect.parent_key) if k in data}
+        if (whole := _whole(data) | links) != data:  # ids are not sent, and must still match
             edits = [set_bytes(record, encode(whole) + b"\n")]
             yield Finding(code, record, edits, note=case.forgives(code))
 

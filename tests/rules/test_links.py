@@ -288,3 +288,19 @@ def test_a_garbled_time_is_not_the_newest(cr):
     talk = Talk(2, version="2.0.76")
     talk.records[3]["timestamp"] = "2026-05-01{00:00:30.000Z"
     cr.leaves(talk.save())
+
+
+def test_half_a_character_in_an_id_is_left_to_match(cr):
+    talk = ClawTalk(2)
+    talk.records[4]["id"] = talk.records[5]["parentId"] = "\ud83d"
+    cr.leaves(talk.save(), "--tidy")
+
+
+def test_a_compaction_loses_its_kept_entry_and_stands_below_its_child(cr):
+    talk = ClawTalk(2)
+    talk.compact([{"id": "gone"}])
+    talk.turn(0)
+    talk.records[-3], talk.records[-2] = talk.records[-2], talk.records[-3]
+    path = talk.save()
+    cr.mends(path, "broken-segment")
+    assert set(markers(cr.sent(path))) == set(markers(talk.dump()))

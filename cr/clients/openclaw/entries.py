@@ -77,7 +77,7 @@ def kept_entries(case: Case) -> Iterator[Finding]:
     if replay.path[0] is not boundary and not (opening and opening.results):
         return
     above = chain_to(boundary)[:-1]
-    if opening:
+    if opening and replay.path[0] is not boundary:
         first = next((r for r in reversed(above) if opening.results[0] in r.calls), None)
     else:
         first = _recent_prompt(above)
