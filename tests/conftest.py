@@ -10,7 +10,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 # Anything that could lead a command to the real sessions or backups of whoever runs the tests.
-LEADS_OUT = ("CLAUDE", "OPENCLAW", "CLAWDBOT", "XDG_", "PI_", "CR_BACKUP", "RIPGREP", "NO_COLOR")
+LEADS_OUT = (
+    "CLAUDE", "OPENCLAW", "CLAWDBOT", "CODEX", "XDG_", "PI_", "CR_BACKUP", "RIPGREP", "NO_COLOR",
+)  # fmt: skip
 SCRIPTS = Path(sys.executable).parent
 os.environ.setdefault("JUDGE_CLIENTS", str(Path.home() / ".cache" / "transcript-judge"))
 REAL_HOME = os.environ.setdefault("CR_TEST_REAL_HOME", str(Path.home()))
@@ -64,6 +66,10 @@ class Result:
     def notes(self):
         return {p["code"]: p["detail"] for p in self.report["problems"] if p["effect"] == "note"}
 
+    @property
+    def commands(self):
+        return {p["code"]: p["command"] for p in self.report["problems"] if "command" in p}
+
 
 class Commands:
     def __call__(self, name, *arguments, stdin=b""):
@@ -79,9 +85,9 @@ class Commands:
 
     def opened(self, name, *arguments, stdin=b""):
         """The paths that a command opens."""
-        program = f"""import sys, cr.commands
+        program = f"""import sys, cr.cli.launch
 sys.addaudithook(lambda event, args: event == "open" and print("open", args[0], file=sys.stderr))
-cr.commands.launch({name!r})"""
+cr.cli.launch.launch({name!r})"""
         lines = self.run([sys.executable, "-c", program, *arguments], stdin).err.splitlines()
         assert lines
         return [line.removeprefix("open ") for line in lines]

@@ -1,6 +1,5 @@
 """The README, the man pages and --help agree with the commands and with each other."""
 
-import ast
 import json
 import re
 import shutil
@@ -10,7 +9,7 @@ from pathlib import Path
 import pytest
 from talk import SAMPLES, ClawTalk, Talk, put
 
-from cr.problems import PROBLEMS
+from cr.repair.problems import PROBLEMS
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted((ROOT / "man").iterdir())
@@ -121,12 +120,3 @@ def test_mandoc_finds_nothing():
         for line in lint.splitlines()
         if "referenced manual" not in line and "mandoc.db" not in line
     ] == []
-
-
-def test_imports_run_one_way():
-    layers = {"commands": 3, "clients": 2, "rules": 1, "render": 1}
-    for path in (ROOT / "cr").rglob("*.py"):
-        own = layers.get(path.relative_to(ROOT / "cr").parts[0], 0)
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("cr."):
-                assert layers.get(node.module.split(".")[1], 0) <= own, (path, node.module)

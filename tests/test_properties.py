@@ -19,22 +19,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 from talk import markers
 
+import cr.cli.launch
 import cr.clients.claude.replay
-import cr.clients.claude.window
-import cr.commands
+import cr.clients.claude.tail
 
 SEEDS = st.integers(0, 2**48)
 
 
 @pytest.fixture(autouse=True)
 def in_process(monkeypatch):
-    parse = functools.cache(lambda usage, argv: cr.commands.docopt.__wrapped__(usage, list(argv)))
+    parse = functools.cache(lambda usage, argv: cr.cli.launch.docopt.__wrapped__(usage, list(argv)))
 
-    @functools.wraps(cr.commands.docopt)
+    @functools.wraps(cr.cli.launch.docopt)
     def docopt(usage, argv, **_):
         return parse(usage, tuple(argv))
 
-    monkeypatch.setattr(cr.commands, "docopt", docopt)
+    monkeypatch.setattr(cr.cli.launch, "docopt", docopt)
     monkeypatch.setattr("os.fsync", lambda _: None)
 
 
@@ -42,7 +42,7 @@ def run(name, *arguments):
     streams = sys.stdout, sys.stderr
     sys.stdout, sys.stderr = out, err = io.TextIOWrapper(io.BytesIO()), io.StringIO()
     try:
-        status = cr.commands.run(name, [*map(str, arguments)])
+        status = cr.cli.launch.run(name, [*map(str, arguments)])
     finally:
         sys.stdout, sys.stderr = streams
     assert "internal error" not in err.getvalue(), err.getvalue()
@@ -148,7 +148,7 @@ def test_the_window_and_the_full_read_agree(seed):
     if rng.random() < 0.8:
         harmed(rng, path, Harm.KEEPING + Harm.DESTROYING + Harm.WILD)
     with pytest.MonkeyPatch.context() as patch:
-        for module in (cr.clients.claude.replay, cr.clients.claude.window):
+        for module in (cr.clients.claude.replay, cr.clients.claude.tail):
             patch.setattr(module, "BIG_FILE", 0)
         (short,), (full,) = reports("check", path), reports("check", "--full", path)
     full.pop("stats", None)

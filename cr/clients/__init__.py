@@ -1,1 +1,1 @@
-"""The clients: where their sessions live, how they are stored, and what a resume replays."""
+"""The clients: the interface, the registry, and a folder for each."""

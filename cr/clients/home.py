@@ -1,19 +1,27 @@
-"""What each client says about the place where it keeps sessions."""
+"""Where a client keeps its sessions, what lies beside them, and whether it has one open."""
 
 from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 
-from cr.clients.session import ARCHIVE, Session, id_in, kind_of
-from cr.lines import Json, parse
+from cr.clients.system import names_in
+from cr.errors import Refusal, Trouble
+from cr.storage.lines import File, Json
+from cr.storage.session import ARCHIVE, SESSION, Session, is_uuid
+from cr.storage.step import Step
+
+# What clients, people and sync tools put after ".jsonl" when they set a transcript aside.
+_ARCHIVE_ENDINGS = (
+    "superseded", "reset", "deleted", "bak", "corrupt", "imported", "migrated", "zst", "pre-doctor",
+)  # fmt: skip
 
 
 class Home(ABC):
-    name: str
+    has_agents = False  # its sessions belong to agents, and not to project folders
 
     @abstractmethod
     def roots(self) -> list[str]:
@@ -24,72 +32,87 @@ class Home(ABC):
         """Whether the client keeps its sessions in this very folder."""
 
     @abstractmethod
+    def resume(self, session: Session, opening: Json) -> list[list[str]]:
+        """The commands that resume it. `opening` is its first record with an envelope."""
+
+    @abstractmethod
+    def place(self, session: Session, opening: Json) -> Json:
+        """Report fields on where it belongs: `project` at least."""
+
+    def kind_of(self, path: str) -> str | None:
+        """What a file of this name is; None if it is no transcript."""
+        name = os.path.basename(path)
+        _, is_jsonl, ending = name.partition(".jsonl")
+        if not is_jsonl or name.startswith("."):
+            return None
+        if not ending:
+            return SESSION
+        return ARCHIVE if ending[1:].startswith(_ARCHIVE_ENDINGS) else None
+
+    def id_in(self, name: str) -> str:
+        """Transcripts are `<id>.jsonl`, but some have a time, a topic or the like around the id."""
+        stem = name.partition(".jsonl")[0]
+        if len(stem) > 36:
+            words = stem.replace("-topic-", ".").replace("_", ".").split(".")
+            return next(filter(is_uuid, words), stem)
+        return stem
+
+    def file_name(self, id: str, opening: Json) -> str:
+        """For a new session."""
+        return f"{id}.jsonl"
+
+    def is_database(self, path: str) -> bool:
+        """Whether a file of this name holds several sessions as rows."""
+        return False
+
+    def in_database(self, path: str, id: str | None = None) -> list[Session]:
+        """All of its sessions; with `id`, that one, whether or not the database has it."""
+        return []
+
+    def wrote(self, records: Iterable[Json]) -> bool:
+        """For a file in a format that two clients share, lying elsewhere: whether it is ours."""
+        return True
+
     def running(self, session: Session) -> int | None:
         """The process that has the session open."""
-
-    @abstractmethod
-    def resume(self, session: Session, first: Json) -> list[list[str]]:
-        """The commands that resume it. `first` is its first record."""
-
-    @abstractmethod
-    def place(self, session: Session, first: Json) -> Json:
-        """Report fields on where it belongs."""
+        return None
 
     def lock(self, session: Session) -> AbstractContextManager[None]:
+        """Keep the client from the session while it is written."""
         return nullcontext()
 
     def clear_leftovers(self, session: Session) -> None:
-        from cr.files import clear_draft
-
-        clear_draft(session.path)
+        session.storage.clear_leftovers()
 
     def side_files(self, session: Session, has_changed: bool) -> Iterator[str]:
         """Its archives and the like. Without `has_changed`, no file is opened to find them."""
-        folder, name = os.path.split(session.path)
-        yield from (os.path.join(folder, other) for other in archives_in(folder).get(session.id, ())
-                    if other != name)  # fmt: skip
+        folder, own = os.path.split(session.path)
+        names = _archives_in(self, folder).get(session.id, ())
+        return (os.path.join(folder, name) for name in names if name != own)
+
+    def steps_for(self, session: Session, new: File) -> list[Step]:
+        """What else must change if the session is to have this content."""
+        return []
+
+    def take(self, session: Session, step: Step) -> None:
+        """Bring about `step.after`. Taking a step twice does no more than taking it once."""
+        raise Trouble(f"cannot {step.what}")
+
+    def destination(self, session: Session, project: str | None) -> str:
+        """Where its picker would list it: under `project` or, with none, under a better name."""
+        if project:
+            raise Refusal("its client does not file sessions by folder")
+        return session.path
+
+    def moves(self, session: Session, path: str) -> dict[str, str]:
+        """The old and new path of all that goes along to `path`, and last of the transcript."""
+        return {session.path: path}
 
 
 @cache
-def archives_in(folder: str) -> dict[str, list[str]]:
+def _archives_in(home: Home, folder: str) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
-    for name in os.listdir(folder):
-        if kind_of(name) == ARCHIVE:
-            found.setdefault(id_in(name), []).append(name)
+    for name in names_in(folder):
+        if home.kind_of(name) == ARCHIVE:
+            found.setdefault(home.id_in(name), []).append(name)
     return found
-
-
-def from_environment(name: str, default: str = "") -> str:
-    return os.path.expanduser(os.environ.get(name) or default)
-
-
-def read_json(path: str) -> Json:
-    """Empty if the file is absent or half written, as locks and registries often are."""
-    try:
-        with open(path, "rb") as file:
-            return parse(file.read()) or {}
-    except OSError:
-        return {}
-
-
-def names_in(folder: str) -> list[str]:
-    try:
-        return sorted(os.listdir(folder))
-    except OSError:
-        return []
-
-
-def is_alive(pid: object, start: object = None) -> bool:
-    """`start` tells a process from a later one with the same id, where the system says."""
-    if type(pid) is not int or not 0 < pid < 1 << 31:
-        return False
-    if not os.path.exists("/proc/self/stat"):
-        import psutil
-
-        return psutil.pid_exists(pid)
-    try:
-        with open(f"/proc/{pid}/stat", "rb") as file:
-            fields = file.read().rpartition(b")")[2].split()
-    except OSError:
-        return False
-    return fields[0] != b"Z" and (start is None or str(start) == fields[19].decode())

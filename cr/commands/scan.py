@@ -1,14 +1,10 @@
-import os
-from collections.abc import Iterator
-
-from cr.clients import find
-from cr.clients.glance import glance, size_and_time
-from cr.clients.known import CLIENTS
-from cr.clients.session import Session
-from cr.commands import options as values
-from cr.commands.output import Output, attempt
-from cr.commands.targets import newest_first, resolve
-from cr.lines import Json
+from cr.actions.markers import find_markers
+from cr.actions.scan import scan
+from cr.cli.options import ago, choice
+from cr.cli.output import Output, attempt
+from cr.cli.scanning import is_wanted, sessions_in
+from cr.clients.registry import CLIENT_NAMES
+from cr.storage.lines import Json
 
 USAGE = """\
 List the sessions of Claude Code, OpenClaw and pi, newest first.
@@ -30,52 +26,19 @@ Options:
 
 
 def main(options: Json) -> int:
-    client = values.choice(options, "--client", CLIENTS)
-    since = values.ago(options, "--since")
-    unique = {(s.path, s.in_database and s.id): s for s in _found(options, client)}
-    found = newest_first(unique.values())
+    since = ago(options, "--since")
+    found = sessions_in(options, choice(options, "--client", CLIENT_NAMES))
     if since is not None:
-        found = [s for s in found if s.error or size_and_time(s)[1] >= since]
+        found = [session for session in found if session.error or session.measure.changed >= since]
     markers = {}
     if options["--errors"]:
-        from cr.clients.markers import find_markers
-
         markers = find_markers(found, not options["--no-rg"])
         found = [session for session in found if session.error or markers[session]]
     with Output("scan", options) as output:
         for session in found:
-            report = attempt(session, glance)
+            report = attempt(session, scan)
             if markers:
                 report["markers"] = markers[session]
-            if "error" in report or _is_wanted(report, options):
+            if "error" in report or is_wanted(report, options):
                 output.emit(report)
     return output.status
-
-
-def _found(options: Json, client: str | None) -> Iterator[Session]:
-    if not options["DIR"]:
-        yield from find.everywhere(options["--all"], "openclaw" if options["--agent"] else client)
-    for name in options["DIR"]:
-        if os.path.isdir(name):
-            yield from find.below(os.path.realpath(name), options["--all"])
-        elif name.endswith(".sqlite") and os.path.isfile(name):
-            yield from find.in_database(os.path.realpath(name), options["--all"])
-        else:
-            yield from resolve((name, {}))
-
-
-def _is_wanted(report: Json, options: Json) -> bool:
-    project = report["project"] or ""
-    # Only its content shows some files to be a subagent's.
-    is_unasked = report["kind"] == "subagent" and not options["--all"]
-    if is_unasked and report["path"] not in map(os.path.realpath, options["DIR"]):
-        return False
-    if options["--client"] not in (None, report["client"]):
-        return False
-    if options["--agent"] and (report["client"], project) != ("openclaw", options["--agent"]):
-        return False
-    if folder := options["--project"]:
-        folders = (os.path.abspath(folder), os.path.realpath(folder))
-        if not os.path.join(project, "").startswith(tuple(os.path.join(f, "") for f in folders)):
-            return False
-    return True

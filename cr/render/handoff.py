@@ -6,20 +6,18 @@ import re
 from collections import Counter
 from typing import Any
 
-from cr.blocks import (
+from cr.model.blocks import (
     as_blocks,
     as_text,
     head_and_tail,
-    mapping,
     one_line,
-    string,
     text_of,
     type_of,
-    typed_words,
     whole_characters,
 )
-from cr.records import ASSISTANT, FILLER, LINK, SIDECHAIN, SUMMARY, TEXT, UNSENT, Record
-from cr.transcript import Transcript
+from cr.model.record import ASSISTANT, FILLER, SPEAKS, SUMMARY, TEXT, UNSENT, Record
+from cr.model.transcript import Transcript
+from cr.storage.lines import mapping, string
 
 OPENING = "The earlier part of this session is not shown in full. These notes were taken from it"
 HANDOFF_SIZE = 32_000
@@ -38,7 +36,7 @@ _EDITORS = ("edit", "multiedit", "write", "notebookedit")
 _RECENT_RESULTS = 60
 
 
-def summary(transcript: Transcript, history: list[Record], limit: int = 24_000) -> str:
+def summary_of(transcript: Transcript, history: list[Record], limit: int = 24_000) -> str:
     """To stand in for `history` in the conversation itself."""
     opening = (
         f"{OPENING} by cr-fix, without a model; quotes are word for word. The whole of it is still"
@@ -69,15 +67,15 @@ class _Notes:
         self.calls: dict[str, str] = {}
         self.outcomes: dict[str, str] = {}  # by call: "" if it worked, else what went wrong
         self.since_prompt: list[str] = []
-        records = [r for r in history if not r.flags & (SIDECHAIN | UNSENT | FILLER)]
+        records = [r for r in history if not r.flags & (UNSENT | FILLER)]
         recent = set([r for r in records if r.results][-_RECENT_RESULTS:])
-        replies = [r for r in records if r.kind == ASSISTANT and r.flags & TEXT][-1:]
+        replies = [r for r in records if r.kind is ASSISTANT and r.flags & TEXT][-1:]
         for record in records:
             if record.flags & SUMMARY:
                 text = self._text(record)
                 self.previous = self.previous if text.startswith(OPENING) else text
-            elif record.is_prompt or (record.kind == LINK and record.flags & TEXT):
-                self._note_prompt(typed_words(self._text(record)))
+            elif record.is_prompt or record.flags & SPEAKS:
+                self._note_prompt(transcript.words(record))
             elif record.results:
                 self._note_results(record, record in recent)
             elif record.calls:
@@ -86,7 +84,7 @@ class _Notes:
                 self.reply = self._text(record)
 
     def _blocks(self, record: Record, kind: str) -> list[Any]:
-        blocks = self.transcript.dialect.blocks(self.transcript.data(record))
+        blocks = self.transcript.reader.blocks(self.transcript.data(record))
         return [block for block in blocks if type_of(block) == kind]
 
     def _text(self, record: Record) -> str:

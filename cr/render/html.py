@@ -11,9 +11,11 @@ from functools import cache
 from html import escape
 from typing import TYPE_CHECKING
 
-from cr.blocks import mapping, one_line, string, typed_words
-from cr.lines import Json
-from cr.render.entries import SPEAKERS, Entry, Part, label
+from cr.model.blocks import one_line
+from cr.model.message import Media, Message, Part, Result, Text
+from cr.model.reader import Role
+from cr.render.labels import SPEAKERS, label
+from cr.storage.lines import Json, string
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -59,26 +61,26 @@ def closing() -> str:
     return f'</main><p class="keys">Keys: {keys}</p><script>{script}</script></body></html>\n'
 
 
-def session(about: Json, entries: Iterable[Entry], marks: dict[int, str]) -> Iterator[str]:
+def session(about: Json, messages: Iterable[Message], marks: dict[int, str]) -> Iterator[str]:
     facts = (about["session"], string(about["project"]))
     title = escape(about["title"] or f"Session {about['session']}")
     yield f'<section class="session"><header><h1>{title}</h1>'
     yield f"<p>{' &middot; '.join(map(escape, filter(None, facts)))}</p></header>"
     yield '<div class="group">'
     speaker = None
-    for count, entry in enumerate(entries, 1):
-        role, _, line, parts, remark = entry
+    for count, message in enumerate(messages, 1):
+        role, line, parts = message.role, message.line, message.parts
         mark = marks.get(line, "")
         if not count % GROUP:
             yield '</div><div class="group">'
-        if role == "boundary":
+        if role is Role.BOUNDARY:
             yield '<p class="mark compaction">The conversation was compacted here</p>\n'
         elif not parts or mark not in ("", "branch"):
             what = f"{mark} at line {line}" if parts else f"Line {line} is damaged"
             yield f'<p class="mark damage">{what}</p>\n'
         if parts:
-            turn = "assistant" if role == "tool" else role, remark, mark
-            yield _article(entry, mark == "branch", turn == speaker and role != "user")
+            turn = Role.ASSISTANT if role is Role.TOOL else role, message.remark, mark
+            yield _article(message, mark == "branch", turn == speaker and role is not Role.USER)
         speaker = turn if parts else None
 
 
@@ -86,28 +88,30 @@ def session_end(counts: str) -> str:
     return f"</div><footer>{escape(counts)}</footer></section>\n"
 
 
-def _article(entry: Entry, is_abandoned: bool, continues: bool) -> str:
-    role, time, line, parts, remark = entry
+def _article(message: Message, is_abandoned: bool, continues: bool) -> str:
+    role, time, line, remark = message.role, message.time, message.line, message.remark
     tags = [remark] * bool(remark) + ["abandoned branch"] * is_abandoned
     heading = f"<b>{SPEAKERS[role]}</b>" + "".join(f"<i>{tag}</i>" for tag in tags)
     heading += f"<time>{escape(time[:16].replace('T', ' '))} &middot; line {line}</time>"
-    classes = role + " branch" * is_abandoned + " continues" * continues
-    body = "".join(_part(part, role) for part in parts)
+    classes = role.value + " branch" * is_abandoned + " continues" * continues
+    body = "".join(_part(part, role) for part in message.parts)
     return f'<article class="{classes}" tabindex="-1"><h2>{heading}</h2>{body}</article>\n'
 
 
-def _part(part: Part, role: str) -> str:
-    kind, text, block = part
-    if kind == "media":
-        return _image(block) or f'<p class="omitted">{text}</p>'
-    if kind != "text":
+def _part(part: Part, role: Role) -> str:
+    text = part.text
+    if isinstance(part, Media):
+        return _image(part) or f'<p class="omitted">{text}</p>'
+    if not isinstance(part, Text):
+        has_failed = isinstance(part, Result) and part.has_failed
+        kind = "failure" if has_failed else type(part).__name__.lower()
         return _folded(kind, label(part), text, f"<pre>{escape(text, False)}</pre>")
-    if role == "summary":
-        return _folded(role, "Summary", text, _formatted(text))
+    if role is Role.SUMMARY:
+        return _folded("summary", "Summary", text, _formatted(text))
     plain = f'<div class="plain">{escape(text, False)}</div>'
-    if role == "user" and not typed_words(text[:20_000]):
+    if role is Role.NOTICE:
         return _folded("notice", "From the client", text, plain)
-    return _formatted(text) if role == "assistant" else plain
+    return _formatted(text) if role is Role.ASSISTANT else plain
 
 
 def _folded(kind: str, title: str, text: str, body: str) -> str:
@@ -115,9 +119,8 @@ def _folded(kind: str, title: str, text: str, body: str) -> str:
     return f'<details class="{kind}">{summary}{body}</details>'
 
 
-def _image(block: Json) -> str | None:
-    source = mapping(block.get("source"))
-    kind, data = source.get("media_type"), string(source.get("data"))
+def _image(image: Media) -> str | None:
+    kind, data = image.media_type, image.base64
     if kind not in _IMAGE_TYPES or not re.fullmatch("[A-Za-z0-9+/=]+", data):
         return None
     return f'<img loading="lazy" alt="An image from the session" src="data:{kind};base64,{data}">'

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import TYPE_CHECKING
 
-from cr.lines import Json
-from cr.render.entries import SPEAKERS, Entry, Part, label
+from cr.model.message import Media, Message, Part, Text
+from cr.model.reader import Role
+from cr.render.labels import SPEAKERS, label
 from cr.render.safe import printable
+from cr.storage.lines import Json
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -18,31 +20,32 @@ _INLINE = re.compile(
 )
 
 
-def markdown(about: Json, entries: Iterable[Entry]) -> Iterator[str]:
+def as_markdown(about: Json, messages: Iterable[Message]) -> Iterator[str]:
     yield f"# Session {literal(about['session'])}\n\n{literal(about['path'])}\n\n"
     speaker = None
-    for role, time, line, parts, remark in entries:
-        if not parts:
+    for message in messages:
+        role, remark = message.role, message.remark
+        if not message.parts:
             speaker = None
-            note = "The conversation was compacted here" if role == "boundary" else ""
-            yield f"---\n\n*{note or f'Line {line} is damaged'}.*\n\n"
+            note = "The conversation was compacted here" if role is Role.BOUNDARY else ""
+            yield f"---\n\n*{note or f'Line {message.line} is damaged'}.*\n\n"
             continue
         # A reply's records and its tools' results read as one turn.
-        is_same_turn = role in ("assistant", "tool") and speaker == ("assistant", remark)
+        is_same_turn = role in (Role.ASSISTANT, Role.TOOL) and speaker == (Role.ASSISTANT, remark)
         if not is_same_turn:
             speaker = role, remark
-            details = ", ".join(filter(None, (literal(time[:16].replace("T", " ")), remark)))
+            time = literal(message.time[:16].replace("T", " "))
+            details = ", ".join(filter(None, (time, remark)))
             yield f"## {SPEAKERS[role]}\n\n" + (f"*{details}*\n\n" if details else "")
-        yield from map(_part, parts)
+        yield from map(_part, message.parts)
 
 
 def _part(part: Part) -> str:
-    kind, text, _ = part
-    if kind == "text":
-        return f"{contained(text)}\n\n"
-    if kind == "media":
-        return f"*{text}*\n\n"
-    return f"**{literal(label(part))}**\n\n{fenced(text)}\n\n"
+    if isinstance(part, Text):
+        return f"{contained(part.text)}\n\n"
+    if isinstance(part, Media):
+        return f"*{part.text}*\n\n"
+    return f"**{literal(label(part))}**\n\n{fenced(part.text)}\n\n"
 
 
 def fenced(text: str) -> str:

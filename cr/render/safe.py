@@ -1,6 +1,7 @@
 """Keep transcript text from acting on a terminal or a shell."""
 
 import re
+from collections.abc import Sequence
 
 # The bytes that make a terminal do something. 0xC2 starts the C1 controls in UTF-8.
 _ACTIVE = b"\x00\x05\x07\x08\x0b\x0c\r\x0e\x0f\x1b\x7f\xc2"
@@ -28,7 +29,7 @@ def _picture(control: re.Match[bytes]) -> bytes:
     return chr(0x2400 + control[0][0] if control[0][0] < 0x20 else 0xFFFD).encode()
 
 
-def shell_command(words: list[str]) -> str:
+def shell_command(words: Sequence[str]) -> str:
     if all(word and _SHELL_WORD.issuperset(word) for word in words):
         return " ".join(words)
     import shlex

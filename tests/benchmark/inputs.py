@@ -7,7 +7,7 @@ from datetime import datetime, timedelta, timezone
 
 import orjson
 
-from cr.clients.openclaw.zstd import zstd
+from cr.storage.zstd import zstd
 
 WORDS = [
     "the", "retry", "queue", "parser", "returns", "when", "a", "token", "is", "missing", "so",

@@ -9,7 +9,7 @@ def test_unhide(cr, field):
     for record in talk.records:
         record |= field
     path = talk.save()
-    assert "--unhide" in cr.leaves(path).notes["hidden"]
+    assert cr.leaves(path).commands["hidden"] == f"cr-fix --unhide {path}"
     assert cr("fix", "--unhide", path).report["action"] == "fixed"
     assert "hidden" not in cr.leaves(path, "--unhide").notes
     assert path.read_bytes() == Talk(2).dump()

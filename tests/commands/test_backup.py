@@ -153,7 +153,7 @@ def test_a_spoilt_copy_and_an_emptied_side_file_are_made_good(cr, path):
 def test_a_copy_from_before_a_repair_is_never_replaced(cr, home):
     talk = Talk(2)
     talk.pointer(talk.records[0]["uuid"])
-    talk.records.append(talk.records.pop(0))
+    talk.records.insert(-1, talk.records.pop(-3))
     path = talk.save()
     assert cr("fix", path).report["action"] == "fixed"
     assert path.read_bytes().startswith(talk.dump())

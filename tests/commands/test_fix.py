@@ -72,8 +72,9 @@ def test_latest_takes_the_newest_broken_session(cr):
     os.utime(broken(OTHER).save(), (1.1e9, 1.1e9))
     Talk(1, session="c" * 8 + SESSION[8:]).save()
     assert cr("fix", "--latest", "--dry-run", stdin=SESSION).report["session"] == SESSION
-    assert [cr("fix", "--latest").report["session"] for _ in range(2)] == [OTHER, SESSION]
-    assert "no broken session" in cr("fix", "--latest").err
+    latest = "cr-fix --latest </dev/null"
+    assert [cr.sh(latest).report["session"] for _ in range(2)] == [OTHER, SESSION]
+    assert "no broken session" in cr.sh(latest).err
 
 
 def test_a_running_session_is_refused_and_its_tail_is_no_damage(cr):

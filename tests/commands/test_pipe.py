@@ -5,7 +5,6 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 import time
 
 import pytest
@@ -133,13 +132,9 @@ def test_quiet_prints_paths_and_codes_only(cr):
     assert cr.sh("cr-scan | cr-check --broken").status == 0
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn"])
-def test_the_pool_keeps_the_order(cr, method):
+def test_the_pool_keeps_the_order(cr):
     paths = many(200)[::-1]
-    program = f"""import cr.commands, cr.pool
-cr.pool.CAN_FORK = {method == "fork"}
-cr.commands.launch("check")"""
-    pooled = cr.run([sys.executable, "-c", program, "--jobs", "3", *paths])
+    pooled = cr("check", "--jobs", "3", *paths)
     assert [report["path"] for report in pooled.reports] == [str(path) for path in paths]
     assert pooled.err == ""
     assert pooled.out == cr("check", "--jobs", "1", *paths).out

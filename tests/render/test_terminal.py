@@ -66,7 +66,10 @@ def test_the_picker_offers_broken_sessions(path):
     screen = on_terminal("cr-fix", "7\nq\n")
     assert OTHER[:8] not in screen and screen.count("Repair which?") == 2
     assert path.read_bytes() == before
-    screen = on_terminal("cr-fix", "1\n")
+    screen = on_terminal("cr-fix", "1\n\n")
+    assert "before: follows a record that is not in the file" in screen
+    assert "Repair it? [y/N]" in screen and path.read_bytes() == before
+    screen = on_terminal("cr-fix", "1\ny\n")
     assert "6 messages came back." in screen
     assert screen.endswith(f"    claude --resume {SESSION}\n")
     assert "no broken session" in on_terminal("cr-fix")

@@ -156,9 +156,9 @@ def test_leaf_returns_to_abandoned_work(cr, version):
     talk.leaf = fork["uuid"]
     talk.turn()
     path = talk.save()
-    detail = cr.leaves(path).notes["abandoned-branch"]
-    assert "Prompt MARK-0013" in detail
-    command = detail.partition("To return to it: ")[2]
+    found = cr.leaves(path)
+    assert "Prompt MARK-0013" in found.notes["abandoned-branch"]
+    command = found.commands["abandoned-branch"]
     assert cr.sh(command).report["action"] == "fixed"
     assert markers(cr.sent(path)) == work
     assert path.read_bytes().startswith(talk.dump())
@@ -172,7 +172,8 @@ def test_a_small_abandoned_branch_gets_no_command(cr):
     talk.turn(0)
     talk.leaf = fork["uuid"]
     talk.turn()
-    assert "--leaf" not in cr.leaves(talk.save()).notes["abandoned-branch"]
+    found = cr.leaves(talk.save())
+    assert "abandoned-branch" in found.notes and not found.commands
 
 
 def test_leaf_reaches_a_branch_before_the_compaction_of_a_big_file(cr):

@@ -1,52 +1,19 @@
-"""Compactions: make one, and mend one that has lost its boundary, summary or kept turns."""
+"""Mend a compaction that has lost its boundary, summary or kept turns."""
 
 from collections.abc import Iterator
 from itertools import pairwise
 
-from cr.blocks import mapping, text_block
-from cr.clients.claude.dialect import CLAUDE
-from cr.clients.claude.leaf import point_at, replay_of
+from cr.clients.claude.editor import BOUNDARY_METADATA, line_before, new_boundary, new_summary
+from cr.clients.claude.leaf import replay_of
 from cr.clients.claude.replay import ClaudeReplay
-from cr.edits import Edit, link, place, place_all, set_data, set_field
-from cr.lines import Json, encode
-from cr.records import ASSISTANT, BOUNDARY, LINK, SIDECHAIN, SUMMARY, Record
-from cr.replay import Replay, chain_to
-from cr.rules.case import Case, Finding
-from cr.transcript import Transcript
-from cr.tree import Tree
-
-_METADATA = {"trigger": "manual", "preTokens": 0}
-
-
-def _boundary(transcript: Transcript, near: Record, uuid: str, after: str | None) -> Record:
-    data = {"parentUuid": None, "logicalParentUuid": after}
-    data |= CLAUDE.envelope(transcript.exact_data(near))
-    data |= {"type": "system", "subtype": "compact_boundary", "content": "Conversation compacted"}
-    rest = {"uuid": uuid, "level": "info", "compactMetadata": _METADATA}
-    return transcript.new_record(encode(data | rest), near)
-
-
-def _summary(transcript: Transcript, near: Record, uuid: str, parent: Record, text: str) -> Record:
-    data = CLAUDE.new_message(transcript.exact_data(near), "user", [text_block(text)])
-    data |= {"parentUuid": parent.id, "uuid": uuid}
-    data |= {"isCompactSummary": True, "isVisibleInTranscriptOnly": True}
-    return transcript.new_record(encode(data), near)
-
-
-def _line_before(transcript: Transcript, record: Record) -> Record | None:
-    at = transcript.records.index(record)
-    return transcript.records[at - 1] if at else None
-
-
-def insert_compaction(replay: Replay, first_kept: Record, text: str) -> Iterator[Edit]:
-    transcript = replay.transcript
-    names = [transcript.new_id(part, first_kept) for part in ("boundary", "summary")]
-    boundary = _boundary(transcript, first_kept, names[0], first_kept.parent or None)
-    summary = _summary(transcript, first_kept, names[1], boundary, text)
-    # In a big file the client reads nothing that stands above the boundary.
-    top = min(replay.order[replay.order.index(first_kept) :], key=lambda r: r.rank)
-    yield from place_all([boundary, summary], _line_before(transcript, top))
-    yield link(first_kept, summary.id)
+from cr.model.record import BOUNDARY, LINK, SIDECHAIN, SUMMARY, Record
+from cr.model.replay import chain_to
+from cr.model.tree import Tree
+from cr.render.handoff import summary_of
+from cr.repair.case import Case
+from cr.repair.edits import Edit, Link, Place, SetData, set_fields
+from cr.repair.finding import Finding
+from cr.storage.lines import Json, mapping
 
 
 def missing_boundary(case: Case) -> Iterator[Finding]:
@@ -56,13 +23,14 @@ def missing_boundary(case: Case) -> Iterator[Finding]:
     if not summaries or summaries[-1].flags & SIDECHAIN:
         return
     summary = summaries[-1]
-    top, *between = chain_to(summary)
+    top, *between = chain_to(summary, replay.parents)
     earlier = [r for r in replay.index.values() if r.rank < top.rank]
-    is_first = all(r.kind == LINK for r in [top, *between][:-1])
-    last_said = next((r for r in reversed(earlier) if r.kind <= BOUNDARY), None)
-    if is_first and top.parent and top.up is None and last_said and last_said.kind != BOUNDARY:
-        boundary = _boundary(transcript, top, top.parent, earlier[-1].id)
-        edits = [place(boundary, _line_before(transcript, top)), *_hang_below(replay, summary)]
+    is_first = all(r.kind is LINK for r in [top, *between][:-1])
+    last_said = next((r for r in reversed(earlier) if r.kind is not LINK), None)
+    is_cut = top.parent and not replay.parents[top]
+    if is_first and top.parent and is_cut and last_said and last_said.kind is not BOUNDARY:
+        boundary = new_boundary(transcript, top, top.parent, earlier[-1].id)
+        edits = [Place(boundary, line_before(transcript, top)), *_hang_below(replay, summary)]
         yield Finding("missing-boundary", summary, edits)
 
 
@@ -71,39 +39,40 @@ def _hang_below(replay: ClaudeReplay, summary: Record) -> Iterator[Edit]:
     if not replay.has_children(summary):
         later = (r for r in replay.index.values() if r.rank > summary.rank)
         if first := next((r for r in later if not r.flags & SIDECHAIN), None):
-            yield link(first, summary.id)
+            yield Link(first, summary.id)
 
 
 def bad_boundary(case: Case) -> Iterator[Finding]:
     boundary = replay_of(case).last_boundary
     if boundary and not isinstance(case.transcript.data(boundary).get("compactMetadata"), dict):
-        yield Finding("bad-boundary", boundary, [set_field(boundary, "compactMetadata", _METADATA)])
+        edit = set_fields(case.transcript, boundary, compactMetadata=BOUNDARY_METADATA)
+        yield Finding("bad-boundary", boundary, [edit])
 
 
 def missing_summary(case: Case) -> Iterator[Finding]:
     replay, transcript = replay_of(case), case.transcript
     boundary = replay.last_boundary
-    if not boundary or case.live or any(r.flags & SUMMARY for r in replay.order[:50]):
+    if not boundary or case.is_live or any(r.flags & SUMMARY for r in replay.order[:50]):
         return
     later = [r for r in replay.index.values() if r.rank > boundary.rank]
     if any(r.flags & SUMMARY for r in later):
         return
     name = replay.segment.anchor if replay.segment else ""
-    opening = later[: next((at + 1 for at, r in enumerate(later) if r.kind <= ASSISTANT), None)]
-    name = name or next((r.parent for r in opening if r.parent and r.up is None), "")
-    if name in replay.index or (not name and any(r.kind <= ASSISTANT for r in later)):
+    opening = later[: next((at + 1 for at, r in enumerate(later) if r.kind.is_message), None)]
+    name = name or next((r.parent for r in opening if r.parent and not replay.parents[r]), "")
+    if name in replay.index or (not name and any(r.kind.is_message for r in later)):
         return
     above = boundary
     for record in opening:
-        above = record if record.up is above and record.kind == LINK else above
+        above = record if replay.parents[record] is above and record.kind is LINK else above
 
     def edits() -> Iterator[Edit]:
-        from cr.render.handoff import summary
 
         tree = Tree(transcript.records)
         past = list(tree.climb(boundary, set()))[:0:-1]
         uuid = name or transcript.new_id("summary", boundary)
-        yield place(_summary(transcript, above, uuid, above, summary(transcript, past)), above)
+        text = summary_of(transcript, past)
+        yield Place(new_summary(transcript, above, uuid, above, text), above)
 
     yield Finding("missing-summary", boundary, edits())
 
@@ -132,8 +101,8 @@ def broken_segment(case: Case) -> Iterator[Finding]:
         held = [r for r in span if r in held or first_copies[r.id] is r]
     data = case.transcript.exact_data(boundary)
     data["compactMetadata"] = _preserving(mapping(data["compactMetadata"]), held, anchor)
-    edits = [link(r, above.id) for above, r in pairwise(held) if r.up is not above]
-    yield Finding(code, boundary, [set_data(boundary, data), *edits])
+    edits = [Link(r, above.id) for above, r in pairwise(held) if replay.parents[r] is not above]
+    yield Finding(code, boundary, [SetData(boundary, data), *edits])
 
 
 def _preserving(metadata: Json, held: list[Record], anchor: str) -> Json:
@@ -144,23 +113,30 @@ def _preserving(metadata: Json, held: list[Record], anchor: str) -> Json:
 
 
 def bypassed_compaction(case: Case) -> Iterator[Finding]:
-    """The chain goes on after the last boundary, and yet hangs from something before it."""
+    """The chain goes on after the last boundary, and yet hangs from something before it.
+
+    A client that compacts twice writes old records again, and hangs the next one from a copy. Only
+    a rewind has the same shape, but without the copy:
+
+        a  boundary  summary  b  copy of a  c<a     ->     c<b
+    """
     replay, records = replay_of(case), case.transcript.records
     boundary, code = replay.last_boundary, "bypassed-compaction"
     if not boundary or not replay.leaf or replay.boundary is boundary:
         return
-    first_copies = {r.id: r for r in reversed(records) if r.kind <= LINK}
+    first_copies = {r.id: r for r in reversed(records) if r.kind.is_node}
     fresh = [r for r in replay.path if r.rank > boundary.rank and first_copies[r.id] is r]
     origin = first_copies.get(fresh[0].parent) if fresh and fresh[0].parent else None
     if not origin or origin.rank > boundary.rank:
         return
     record = fresh[0]
-    between = [r for r in records if r.kind <= LINK and boundary.rank < r.rank < record.rank]
+    between = [r for r in records if r.kind.is_node and boundary.rank < r.rank < record.rank]
     new = [r for r in between if first_copies[r.id] is r and not r.flags & SIDECHAIN]
     is_below_copy = any(r.id == origin.id for r in between)
     is_below_tail = origin.id == boundary.group and bool(new) and bool(new[-1].flags & SUMMARY)
     if new and (is_below_copy or is_below_tail):
-        yield Finding(code, record, [link(record, new[-1].id)])
-    elif record.up is None and origin.kind != BOUNDARY:  # a rewind, in a file too big for one
+        yield Finding(code, record, [Link(record, new[-1].id)])
+    elif not replay.parents[record] and origin.kind is not BOUNDARY:
+        # A rewind, but in a big file the client does not read the turns that it goes back to.
         there = ClaudeReplay(case.transcript, replay.leaf)
-        yield Finding(code, record, list(point_at(there, replay.leaf, False)))
+        yield Finding(code, record, list(case.editor.point_at(there, replay.leaf, False)))

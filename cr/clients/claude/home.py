@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 
-from cr.blocks import string
-from cr.clients.home import Home, from_environment, is_alive, names_in, read_json
-from cr.clients.session import Session, is_uuid
-from cr.lines import Json, parse
+from cr.clients.home import Home
+from cr.clients.system import folder_spelled, from_environment, is_alive, names_in, read_json
+from cr.model.transcript import derived_id
+from cr.storage.lines import Json, parse, string
+from cr.storage.session import ARCHIVE, SESSION, SUBAGENT, Session, is_uuid
 
 MAX_SLUG = 200
 _DASHES = bytes(byte if bytes([byte]).isalnum() else ord("-") for byte in range(256))
@@ -54,36 +56,28 @@ def slug(project: str) -> str:
     return f"{plain[:MAX_SLUG]}-{suffix}"
 
 
-@cache
-def folder_with_slug(wanted: str, start: str = os.sep) -> str | None:
-    """A slug cannot be decoded, but the folder that gives it can be looked for."""
-    for name in names_in(start):
-        path = os.path.join(start, name)
-        plain = _plain(path)
-        if plain[:MAX_SLUG] == wanted[:MAX_SLUG] and slug(path) == wanted and os.path.isdir(path):
-            return path
-        is_above = wanted.startswith(f"{plain}-"[:MAX_SLUG]) and not os.path.islink(path)
-        if is_above and (found := folder_with_slug(wanted, path)):
-            return found
-    return None
-
-
 def project_of(path: str, cwd: str) -> str:
     """The working folder that a session is filed under. `cwd` is where it began."""
     filed = os.path.basename(os.path.dirname(path))
     if not projects_root(path) or (cwd and filed in (slug(cwd), _plain(cwd))):
         return cwd
-    return folder_with_slug(filed) or cwd
+    return folder_spelled(filed, slug) or cwd
 
 
 class ClaudeHome(Home):
-    name = "claude"
-
     def roots(self) -> list[str]:
         return [own_projects()]
 
     def holds(self, folder: str) -> bool:
         return bool(projects_root(os.path.join(folder, "name")))
+
+    def kind_of(self, path: str) -> str | None:
+        kind = super().kind_of(path)
+        folder, name = os.path.split(path)
+        if kind != SESSION or ".orphaned-" in name:
+            return kind and ARCHIVE
+        is_subagent = name.startswith("agent-") or os.path.basename(folder) == "subagents"
+        return SUBAGENT if is_subagent else SESSION
 
     def running(self, session: Session) -> int | None:
         root = projects_root(session.path) or own_projects()
@@ -95,15 +89,15 @@ class ClaudeHome(Home):
                 return pid if _is_filed(session) else None
         return None
 
-    def resume(self, session: Session, first: Json) -> list[list[str]]:
-        project = project_of(session.path, string(first.get("cwd")))
+    def resume(self, session: Session, opening: Json) -> list[list[str]]:
+        project = project_of(session.path, string(opening.get("cwd")))
         is_there = project.isprintable() and os.path.isabs(project) and os.path.isdir(project)
         is_filed = is_uuid(session.id) and _is_filed(session)
         resume = ["claude", "--resume", session.id if is_filed else session.path]
         return [["cd", project], resume] if is_there else [resume]
 
-    def place(self, session: Session, first: Json) -> Json:
-        return {"project": project_of(session.path, string(first.get("cwd"))) or None}
+    def place(self, session: Session, opening: Json) -> Json:
+        return {"project": project_of(session.path, string(opening.get("cwd"))) or None}
 
     def side_files(self, session: Session, has_changed: bool) -> Iterator[str]:
         yield from super().side_files(session, has_changed)
@@ -113,6 +107,25 @@ class ClaudeHome(Home):
                 yield from (os.path.join(parent, name) for name in names)
         if has_changed:
             yield from _subagents_beside(folder).get(session.id, ())
+
+    def destination(self, session: Session, project: str | None) -> str:
+        root = projects_root(session.path)
+        if not (root or project):
+            return session.path
+        new = os.path.dirname(session.path)
+        if project:
+            new = os.path.join(root or own_projects(), slug(os.path.realpath(project)))
+        name = session.id if is_uuid(session.id) else derived_id(session.path)
+        return os.path.join(new, f"{name}.jsonl")
+
+    def moves(self, session: Session, path: str) -> dict[str, str]:
+        old, new = os.path.dirname(session.path), os.path.dirname(path)
+        beside = [p for p in self.side_files(session, True) if os.path.dirname(p) == old]
+        moves = {side: os.path.join(new, os.path.basename(side)) for side in beside}
+        side_folder = session.path.removesuffix(".jsonl")
+        if os.path.isdir(side_folder) and (is_uuid(session.id) or projects_root(session.path)):
+            moves[side_folder] = path.removesuffix(".jsonl")
+        return moves | {session.path: path}
 
 
 def _is_filed(session: Session) -> bool:
@@ -131,10 +144,7 @@ def _subagents_beside(folder: str) -> dict[str, list[str]]:
     for name in names_in(folder):
         path = os.path.join(folder, name)
         if name.startswith("agent-") and name.endswith(".jsonl") and os.path.isfile(path):
-            with open(path, "rb") as file:
+            with suppress(OSError), open(path, "rb") as file:
                 owner = (parse(file.readline(1 << 24)) or {}).get("sessionId")
-            found.setdefault(string(owner), []).append(path)
+                found.setdefault(string(owner), []).append(path)
     return found
-
-
-HOME = ClaudeHome()

@@ -3,16 +3,17 @@
 import os
 from collections.abc import Iterator
 
-from cr.blocks import string, text_of
 from cr.clients.claude.home import project_of, projects_root, slug
-from cr.clients.session import is_uuid
-from cr.edits import place_all, set_data
-from cr.lines import Json
-from cr.records import ASSISTANT, LINK, SIDECHAIN, Record
-from cr.rules.case import Case, Finding
+from cr.model.blocks import text_of
+from cr.model.record import ASSISTANT, SIDECHAIN
+from cr.repair.case import Case
+from cr.repair.edits import SetData, place_all
+from cr.repair.finding import WHOLE_FILE, Finding
+from cr.storage.lines import Json, string
+from cr.storage.session import is_uuid
 
 HUGE_FILE = 256 << 20
-_WHOLE_FILE = Record(0, 0, 0)
+
 _SDK = ("sdk-cli", "sdk-ts", "sdk-py")
 
 
@@ -23,43 +24,45 @@ def _why_hidden(data: Json) -> str:
 
 
 def hidden(case: Case) -> Iterator[Finding]:
-    transcript, first = case.transcript, case.transcript.first_linked
+    transcript, first = case.transcript, case.transcript.opening
     if not case.replay.leaf or "hidden" in case.mended:
         return
-    way_out = "cr-fix --unhide"
+    is_curable = True
     why = "its first record is a subagent's" if first.get("isSidechain") else _why_hidden(first)
-    if not why and "<command-name>/loop<" in text_of(case.dialect.blocks(first)):
-        why, way_out = "it starts with /loop", "resume it by id"
-    if not why and projects_root(case.name) and not is_uuid(transcript.session):
-        why, way_out = "its file name is not a UUID", "cr-fix --unhide renames it"
-    if why and case.wishes.unhide and way_out == "cr-fix --unhide":
+    if not why and "<command-name>/loop<" in text_of(transcript.reader.blocks(first)):
+        why, is_curable = "it starts with /loop. Resume it by id", False
+    is_in_records = bool(why) and is_curable
+    if not why and projects_root(case.path) and not is_uuid(transcript.session):
+        why = "its file name is not a UUID"
+    if is_in_records and case.wishes.unhide:
         yield from _unhide(case)
     elif why:
-        detail = f"The picker does not list it, because {why}. The way out: {way_out}"
-        yield Finding("hidden", _WHOLE_FILE, detail=detail, note=True)
+        detail = f"The picker does not list it, because {why}"
+        command = ["cr-fix", "--unhide", case.path] if is_curable else []
+        yield Finding("hidden", WHOLE_FILE, detail=detail, note=True, command=command)
 
 
 def _unhide(case: Case) -> Iterator[Finding]:
     transcript = case.transcript
-    nodes = [record for record in transcript.records if record.kind <= LINK]
+    nodes = [record for record in transcript.records if record.kind.is_node]
     if nodes[0].flags & SIDECHAIN:
         lead = nodes[: next(at for at, r in enumerate(nodes) if not r.flags & SIDECHAIN)]
         ours = set(lead).intersection(case.replay.order)
         edits = [*place_all([r for r in lead if r not in ours], nodes[len(lead)])]
-        edits += [set_data(r, transcript.exact_data(r) | {"isSidechain": False}) for r in ours]
-        yield Finding("hidden", nodes[0], edits)
+        edits += [SetData(r, transcript.exact_data(r) | {"isSidechain": False}) for r in ours]
+        yield Finding("hidden", nodes[0], edits, is_wish=True)
     for record in nodes:
         if _why_hidden(transcript.data(record)):
             data = transcript.exact_data(record)
             data.pop("teamName", None)
             if data.get("entrypoint") in _SDK:
                 data["entrypoint"] = "cli"
-            yield Finding("hidden", record, [set_data(record, data)])
+            yield Finding("hidden", record, [SetData(record, data)], is_wish=True)
 
 
 def misplaced(case: Case) -> Iterator[Finding]:
-    transcript, path = case.transcript, case.name
-    cwd = string(transcript.first_linked.get("cwd"))
+    transcript, path = case.transcript, case.path
+    cwd = string(transcript.opening.get("cwd"))
     leaf = case.replay.leaf
     if not leaf or not projects_root(path):
         return
@@ -70,20 +73,20 @@ def misplaced(case: Case) -> Iterator[Finding]:
         why = "its project's folder is gone" if project and not os.path.isdir(project) else ""
     if why:
         detail = f"The picker may not list it, because {why}. The way out: cr-fix --move-to DIR"
-        yield Finding("moved", _WHOLE_FILE, detail=detail, note=True)
+        yield Finding("moved", WHOLE_FILE, detail=detail, note=True)
     if is_uuid(transcript.session) and leaf.session not in (None, transcript.session):
-        yield Finding("name-mismatch", _WHOLE_FILE, note=True)
+        yield Finding("name-mismatch", WHOLE_FILE, note=True)
 
 
 def huge_file(case: Case) -> Iterator[Finding]:
     if case.transcript.size > HUGE_FILE:
-        yield Finding("huge-file", _WHOLE_FILE, note=True)
+        yield Finding("huge-file", WHOLE_FILE, note=True)
 
 
 def previous_id(case: Case) -> Iterator[Finding]:
     if case.ends_in("previous_message_id"):
         for record in case.replay.order:
-            if record.kind == ASSISTANT and not (record.group or "").startswith("msg_"):
+            if record.kind is ASSISTANT and not (record.group or "").startswith("msg_"):
                 data = case.transcript.exact_data(record)
                 if data.pop("requestId", None):
-                    yield Finding("bad-previous-id", record, [set_data(record, data)])
+                    yield Finding("bad-previous-id", record, [SetData(record, data)])

@@ -1,13 +1,23 @@
-"""What Claude Code 2.1 replays: pick a leaf, walk up, splice what a compaction preserved."""
+"""What Claude Code 2.1 replays.
+
+It picks a leaf and walks up the parents, past progress rows, to a root or a compaction's boundary.
+Turns that the compaction preserved are spliced in after its summary. Each parallel result hangs
+from its own call, so all but one are off the chain; they are fetched back by their reply's id.
+
+    boundary - summary - [preserved] - call 1 - call 2 - result 2 - reply
+                                          |
+                                       result 1          sent too
+"""
 
 from __future__ import annotations
 
 from bisect import bisect_right
+from collections import deque
+from functools import cached_property
 from itertools import pairwise
 
-from cr.blocks import mapping, string
-from cr.lines import Json
-from cr.records import (
+from cr.clients.claude.reader import version_in
+from cr.model.record import (
     ASSISTANT,
     BOUNDARY,
     DELIBERATE,
@@ -18,8 +28,10 @@ from cr.records import (
     USER,
     Record,
 )
-from cr.replay import Replay, chain_to, descendants
-from cr.transcript import Transcript, seconds
+from cr.model.replay import Replay, chain_to, descendants
+from cr.model.times import seconds
+from cr.model.transcript import Transcript
+from cr.storage.lines import Json, mapping, string
 
 # Above this size the client does not read what precedes the last compaction.
 BIG_FILE = 5 << 20
@@ -39,12 +51,13 @@ class Segment:
         self.anchor = string(listed.get("anchorUuid") or span.get("anchorUuid"))
         self.names = {*self.listed, self.head, self.tail} - {""}
 
-    def members(self, index: dict[str | None, Record]) -> list[Record]:
+    def members(self, replay: Replay) -> list[Record]:
         """Empty if the segment is broken: the client then ignores it."""
+        index = replay.index
         if self.listed:
             is_whole = all(name in index for name in self.listed)
             return [index[name] for name in dict.fromkeys(self.listed)] if is_whole else []
-        chain = chain_to(index.get(self.tail))
+        chain = chain_to(index.get(self.tail), replay.parents)
         head = index.get(self.head)
         return chain[chain.index(head) :] if head and head in chain else []
 
@@ -56,7 +69,8 @@ class ClaudeReplay(Replay):
         self.segment = None
         if self.last_boundary and self.last_boundary.flags & REFERS:
             self.segment = Segment(transcript.data(self.last_boundary))
-        super().__init__(transcript, records if leaf else self._read_part(transcript))
+        super().__init__(transcript)
+        self.records = records if leaf else self._read_part(transcript)
         self.link_up()
         self.below_progress = self._skip_progress() if transcript.progress_count else []
         self._splice()
@@ -68,21 +82,22 @@ class ClaudeReplay(Replay):
 
     def _walk(self, leaf: Record | None) -> None:
         self.leaf = leaf
-        self.path = chain_to(leaf, self._bridge)
-        if self.path and self.path[0].kind == BOUNDARY:
+        self.path = chain_to(leaf, self.parents, self._bridge)
+        if self.path and self.path[0].kind is BOUNDARY:
             self.boundary = self.path[0]
         self.order = self._whole_replies()
 
     def ending_at(self, leaf: Record) -> Replay:
         """The same tree, walked from another leaf."""
         other = ClaudeReplay.__new__(ClaudeReplay)
-        Replay.__init__(other, self.transcript, self.records)
+        Replay.__init__(other, self.transcript)
+        other.records, other.parents = self.records, self.parents
         other.index, other.spliced, other._by_time = self.index, self.spliced, self._by_time
         other._walk(leaf)
         return other
 
     def has_children(self, record: Record) -> bool:
-        return record in [r.up for r in self.index.values()]
+        return record in self.parents.values()
 
     def _read_part(self, transcript: Transcript) -> list[Record]:
         records = transcript.records
@@ -99,9 +114,9 @@ class ClaudeReplay(Replay):
 
     def _skip_progress(self) -> list[Record]:
         above: dict[str | None, str | None] = {
-            r.id: r.parent for r in self.records if r.kind == PROGRESS and r.id
+            r.id: r.parent for r in self.records if r.kind is PROGRESS and r.id
         }
-        children = [r for r in self.index.values() if r.up is None and r.parent in above]
+        children = [r for r, parent in self.parents.items() if parent is None and r.parent in above]
         for record in children:
             trail: dict[str | None, None] = {}
             name = record.parent
@@ -109,44 +124,45 @@ class ClaudeReplay(Replay):
                 trail[name] = None
                 name = above[name]
             above.update(dict.fromkeys(trail, name))
-            record.up = self.index.get(name)
+            self.parents[record] = self.index.get(name)
         return children
 
     def _splice(self) -> None:
         boundary, segment = self.last_boundary, self.segment
-        members = segment.members(self.index) if segment else []
+        members = segment.members(self) if segment else []
         if not (boundary and segment and members):
             return
         anchor = self.index.get(segment.anchor)
         self.spliced = set(members)
-        for record in self.index.values():
-            is_below_anchor = record.up is anchor if anchor else record.parent == segment.anchor
+        for record, parent in self.parents.items():
+            is_below_anchor = parent is anchor if anchor else record.parent == segment.anchor
             if is_below_anchor and record not in self.spliced:
-                record.up = members[-1]
+                self.parents[record] = members[-1]
         for above, record in pairwise([anchor or boundary, *members]):
-            record.up = above
+            self.parents[record] = above
 
     def _pick_leaf(self) -> Record | None:
         pointer = None
         for record in reversed(self.records):
-            if record.kind == POINTER or record is self.last_boundary:
-                pointer = record if record.kind == POINTER else None
+            if record.kind is POINTER or record is self.last_boundary:
+                pointer = record if record.kind is POINTER else None
                 break
         last = self.last
         named = self.index.get(pointer.parent) if pointer else None
         if pointer and pointer.flags & DELIBERATE and (not last or pointer.rank > last.rank):
-            self.pinned = named is not None or pointer.parent is None
-            if self.pinned:
+            self.is_pinned = named is not None or pointer.parent is None
+            if self.is_pinned:
                 return None if named and named.flags & SIDECHAIN else named
         if named and named.flags & SIDECHAIN:
             return None
         if named:
-            return last if named is last or named in chain_to(last) else named
-        main = (r for r in self.index.values() if not r.flags & SIDECHAIN)
-        return [*descendants(last, main)][-1] if last and self.has_children(last) else last
+            return last if named is last or named in chain_to(last, self.parents) else named
+        if last and self.has_children(last):
+            return descendants(last, self.parents, SIDECHAIN)[-1]
+        return last
 
     def _bridge(self, record: Record, seen: set[Record]) -> Record | None:
-        self.is_guessed |= record.up is not None
+        """Past a missing parent or a loop, the client takes the nearest record just before."""
         side = record.flags & SIDECHAIN
         time = seconds(record.time)
         if time is None:
@@ -159,7 +175,6 @@ class ClaudeReplay(Replay):
         at = bisect_right(times, time) - 1
         while at >= 0 and time - times[at] <= BRIDGE_SECONDS:
             if records[at] not in seen:
-                self.is_guessed = True
                 return records[at]
             at -= 1
         return None
@@ -171,9 +186,9 @@ class ClaudeReplay(Replay):
         on_path = set(self.path)
         floor = self.boundary.rank if self.boundary and self.spliced else -1
         beside: dict[str | None, list[Record]] = {}
-        for record in [r for r in self.index.values() if r.kind <= ASSISTANT and r not in on_path]:
-            reply = record.up if record.results else record
-            if reply and reply.kind == ASSISTANT and reply.group and record.rank > floor:
+        for record in [r for r in self.index.values() if r.kind.is_message and r not in on_path]:
+            reply = self.parents[record] if record.results else record
+            if reply and reply.kind is ASSISTANT and reply.group and record.rank > floor:
                 beside.setdefault(reply.group, []).append(record)
         return beside
 
@@ -182,40 +197,65 @@ class ClaudeReplay(Replay):
         beside = self._beside()
         order: list[Record] = []
         group = None
-        start = end = 0  # the current reply is order[start:end]
+        after: list[Record] = []  # what follows the current reply, which is order[start:]
+        start = 0
         for record in self.path:
             kind = record.kind
-            if kind == ASSISTANT and group and record.group == group:
-                if end < len(order):
-                    self._note_early(record, order[end:])
-                order.insert(end, record)
-                end += 1
-                continue
-            if kind == ASSISTANT or (kind == USER and not record.results):
-                if group in beside:
-                    order[start:] = _merged(order[start:end], order[end:], beside.pop(group))
-                group = record.group
-                start = len(order)
-                end = start + 1
-            order.append(record)
-        if group in beside:
-            order[start:] = _merged(order[start:end], order[end:], beside.pop(group))
+            if kind is ASSISTANT and group and record.group == group:
+                order.append(record)
+            elif kind is ASSISTANT or (kind is USER and not record.results):
+                if after or group in beside:
+                    self._close_reply(order, start, after, beside.pop(group, []))
+                    after = []
+                group, start = record.group, len(order)
+                order.append(record)
+            else:
+                after.append(record)
+        self._close_reply(order, start, after, beside.pop(group, []))
         return order
 
-    def _note_early(self, call: Record, before: list[Record]) -> None:
-        self.early += (r for r in before if r.results and r.results[0] in call.calls)
+    def _close_reply(
+        self, order: list[Record], start: int, after: list[Record], beside: list[Record]
+    ) -> None:
+        if after and len(order) - start > 1 and self.parents[after[0]] is not order[-1]:
+            self._note_early(order[start:], after)
+        if beside:
+            order[start:] = _merged(order[start:], [r for r in beside if r.kind is ASSISTANT])
+            after = _merged(after, [r for r in beside if r.kind is not ASSISTANT])
+        order += after
+
+    def _note_early(self, reply: list[Record], after: list[Record]) -> None:
+        places = self._places
+        calls = {call: places[record] for record in reply for call in record.calls}
+        self.early += (r for r in after if r.results and calls.get(r.results[0], 0) > places[r])
+
+    @cached_property
+    def _places(self) -> dict[Record, int]:
+        return {record: at for at, record in enumerate(self.path)}
 
 
-def _merged(reply: list[Record], after: list[Record], beside: list[Record]) -> list[Record]:
-    """Each record from beside the chain goes before the first that is later in the file."""
-    for record in beside:
-        into = reply if record.kind == ASSISTANT else after
-        peers = [at for at, r in enumerate(into) if r.kind <= ASSISTANT]
-        later = (at for at in peers if into[at].rank > record.rank)
-        into.insert(next(later, peers[-1] + 1 if peers else 0), record)
-    return reply + after
+def _merged(chained: list[Record], beside: list[Record]) -> list[Record]:
+    """Each record from beside the chain goes before the first message that is later in the file."""
+    waiting = deque(beside)
+    end = max((at + 1 for at, r in enumerate(chained) if r.kind.is_message), default=0)
+    merged = []
+    for record in chained[:end]:
+        while waiting and record.kind.is_message and waiting[0].rank < record.rank:
+            merged.append(waiting.popleft())
+        merged.append(record)
+    return [*merged, *waiting, *chained[end:]]
+
+
+def last_version(transcript: Transcript) -> tuple[int, ...]:
+    """Of the client that last wrote the file; empty if it does not say."""
+    return version_in(transcript.data(transcript.last_node()))
+
+
+def is_old(transcript: Transcript) -> bool:
+    """Before 2.1 the client picks its leaf by time, and forgives less."""
+    return () < last_version(transcript) < (2, 1)
 
 
 def _last_boundary(records: list[Record], leaf: Record | None) -> Record | None:
-    found = [r for r in records if r.kind == BOUNDARY and not r.flags & SIDECHAIN]
+    found = [r for r in records if r.kind is BOUNDARY and not r.flags & SIDECHAIN]
     return next((r for r in reversed(found) if not leaf or r.rank <= leaf.rank), None)

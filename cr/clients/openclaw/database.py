@@ -1,15 +1,18 @@
 """OpenClaw's SQLite store. A session's rows are read as JSONL, and written from it."""
 
+import hashlib
 import os
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
+from functools import cache
+from typing import NamedTuple
 
-from cr.blocks import mapping, string
-from cr.clients.openclaw.zstd import decompress_row
 from cr.errors import Refusal, Trouble
-from cr.lines import File, parse
+from cr.storage.lines import File, mapping, parse, spool, string
+from cr.storage.storage import BeforeSwap, Measure, Storage
+from cr.storage.zstd import decompress_row
 
 KNOWN_SCHEMA = 23
 _COLUMNS = "event_json, created_at, event_zstd, event_utf8_bytes, navigation_json"
@@ -31,11 +34,66 @@ def _columns(db: sqlite3.Connection, table: str) -> set[str]:
     return {row[1].decode() for row in db.execute(f"PRAGMA table_info({table})")}
 
 
-def sessions(path: str) -> list[tuple[str, str, bool, float]]:
-    """Each transcript's id and session key, whether it is current, and when it last changed."""
+class Rows(Storage):
+    """One session's rows."""
+
+    def __init__(self, path: str, session: str) -> None:
+        super().__init__(path)
+        self.session = session
+        window = windows_in(path).get(session) if os.path.exists(path) else None
+        self.label = window.key if window else ""
+        self.changed = window.changed if window else 0
+
+    @property
+    def is_there(self) -> bool:
+        return super().is_there and self.session in windows_in(self.path)
+
+    def open(self, lines: int = -1) -> File:
+        with connect(self.path) as db:
+            return spool(line for _, line in _rows(db, self.session, lines))
+
+    def measure(self) -> Measure:
+        """The size is that of the rows as JSONL."""
+        with connect(self.path) as db:
+            size = "length(CAST(event_json AS BLOB))"
+            if "event_utf8_bytes" in _columns(db, "transcript_events"):
+                size = f"coalesce(event_utf8_bytes, {size})"
+            query = f"SELECT total({size} + 1), total(seq), total(created_at)"
+            query += " FROM transcript_events WHERE session_id = ?"
+            numbers = [*map(int, db.execute(query, (self.session,)).fetchone())]
+        return Measure(numbers[0], self.changed, numbers)
+
+    def check_writable(self, seen: os.stat_result) -> None:
+        with connect(self.path) as db:
+            _check_schema(db)
+
+    def replace(
+        self,
+        old: File,
+        seen: os.stat_result,
+        pieces: Iterable[bytes],
+        before_swap: BeforeSwap,
+        stamp: Callable[[str], None] | None = None,
+    ) -> None:
+        with spool(pieces) as new:
+            before_swap(new)
+            _replace(self.path, self.session, old, new)
+
+
+class Window(NamedTuple):
+    """OpenClaw's word for one transcript of a session key."""
+
+    key: str
+    is_current: bool
+    changed: float
+
+
+@cache
+def windows_in(path: str) -> dict[str, Window]:
+    """By session id."""
     with connect(path) as db:
         if not _columns(db, "transcript_events"):
-            return []
+            return {}
         rows = [(name, b"", True, 0) for (name,) in db.execute(
             "SELECT DISTINCT session_id FROM transcript_events"
         )]  # fmt: skip
@@ -49,26 +107,12 @@ def sessions(path: str) -> list[tuple[str, str, bool, float]]:
                 " FROM session_windows"
             ) if row[0] in held]  # fmt: skip
     changed = os.stat(path).st_mtime
-    return [
-        (name.decode(errors="replace"), key.decode(errors="replace"), bool(is_current),
-         time / 1000 if time else changed)
+    return {
+        name.decode(errors="replace"): Window(
+            key.decode(errors="replace"), bool(is_current), time / 1000 if time else changed
+        )
         for name, key, is_current, time in rows
-    ]  # fmt: skip
-
-
-def measure(path: str, session: str) -> list[int]:
-    """The size of a session's rows as JSONL, and other numbers that change when they do."""
-    with connect(path) as db:
-        size = "length(CAST(event_json AS BLOB))"
-        if "event_utf8_bytes" in _columns(db, "transcript_events"):
-            size = f"coalesce(event_utf8_bytes, {size})"
-        query = f"SELECT total({size} + 1), total(seq), total(created_at) FROM transcript_events"
-        return [*map(int, db.execute(f"{query} WHERE session_id = ?", (session,)).fetchone())]
-
-
-def read(path: str, session: str, limit: int = -1) -> Iterator[bytes]:
-    with connect(path) as db:
-        yield from (line for _, line in _rows(db, session, limit))
+    }
 
 
 def _rows(db: sqlite3.Connection, session: str, limit: int = -1) -> Iterator[tuple[int, bytes]]:
@@ -88,7 +132,7 @@ def _unpacked(frame: bytes) -> bytes:
     return text if is_whole else text + b"\0unreadable Zstandard frame: " + frame.hex().encode()
 
 
-def check_writable(db: sqlite3.Connection) -> None:
+def _check_schema(db: sqlite3.Connection) -> None:
     (version,) = db.execute("PRAGMA user_version").fetchone()
     if version != KNOWN_SCHEMA:
         raise Refusal(
@@ -98,9 +142,8 @@ def check_writable(db: sqlite3.Connection) -> None:
         )
 
 
-def replace(path: str, session: str, old: File, new: File) -> None:
+def _replace(path: str, session: str, old: File, new: File) -> None:
     """In one transaction. A row that stays keeps its columns, compressed or not."""
-    import hashlib
 
     from cr.clients.openclaw.derived import rebuild
 
@@ -109,7 +152,7 @@ def replace(path: str, session: str, old: File, new: File) -> None:
             db.create_function("octet_length", 1, _octet_length, deterministic=True)
         db.execute("PRAGMA foreign_keys = ON")
         db.execute("BEGIN IMMEDIATE")
-        check_writable(db)
+        _check_schema(db)
         old.seek(0)
         seqs = {}
         for seq, line in _rows(db, session):

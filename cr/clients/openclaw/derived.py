@@ -6,12 +6,14 @@ and exits before it is done, on every try. So they are rebuilt here.
 
 import sqlite3
 
-from cr.blocks import mapping, text_of, type_of
-from cr.clients.openclaw.dialect import OPENCLAW
-from cr.lines import File, Json
-from cr.records import Record
-from cr.replay import chain_to
-from cr.transcript import Transcript, seconds
+from cr.clients.openclaw.reader import PiReader
+from cr.clients.openclaw.replay import PiReplay
+from cr.model.blocks import text_of, type_of
+from cr.model.record import Record
+from cr.model.replay import chain_to
+from cr.model.times import seconds
+from cr.model.transcript import Transcript
+from cr.storage.lines import File, Json, mapping
 
 _TABLES = ("active_events", "fts", "fts_rows")
 
@@ -30,10 +32,11 @@ def rebuild(db: sqlite3.Connection, session: str, rows: File, now: int) -> None:
     db.execute(f"DELETE FROM session_transcript_fts WHERE rowid IN ({searched})", [session])
     db.execute(f"DELETE FROM session_transcript_fts_rows {where}", [session])
     db.execute(f"DELETE FROM session_transcript_active_events {where}", [session])
-    transcript = Transcript(rows, OPENCLAW, session)
+    transcript = Transcript(rows, PiReader(), session)
+    replay = PiReplay(transcript)
     events = messages = 0
     leaf = None
-    for record in chain_to(OPENCLAW.replay(transcript).leaf):
+    for record in chain_to(replay.leaf, replay.parents):
         entry = transcript.exact_data(record)
         if entry.get("type") == "leaf":
             continue
@@ -62,7 +65,7 @@ def _index_text(
     db: sqlite3.Connection, session: str, record: Record, entry: Json, now: int
 ) -> None:
     role = mapping(entry.get("message")).get("role")
-    text = text_of([block for block in OPENCLAW.blocks(entry) if type_of(block) == "text"])
+    text = text_of([block for block in PiReader().blocks(entry) if type_of(block) == "text"])
     if role in ("user", "assistant") and text.strip():
         add = "INSERT INTO session_transcript_fts_rows (session_id, message_id) VALUES (?, ?)"
         row = db.execute(add, (session, record.id)).lastrowid

@@ -1,14 +1,11 @@
 """Rules that only this format needs: the header, compaction pointers and stop reasons."""
 
-import os
 from collections.abc import Iterator
 
-from cr.blocks import as_blocks, mapping, type_of
+from cr.clients.openclaw.pi_home import folder_of
 from cr.clients.openclaw.replay import kept_by_index
-from cr.edits import place, set_data, set_field, unlink
-from cr.lines import Json, encode
-from cr.problems import LOW
-from cr.records import (
+from cr.model.blocks import as_blocks, type_of
+from cr.model.record import (
     ASSISTANT,
     BOOKKEEPING,
     BOUNDARY,
@@ -16,15 +13,19 @@ from cr.records import (
     FILLER,
     FOREIGN,
     HEADER,
-    LINK,
+    META,
     SUMMARY,
     UNFINISHED,
     UNSENT,
     Record,
 )
-from cr.replay import chain_to
-from cr.rules.case import Case, Finding
-from cr.tokens import USUAL_DENSITY
+from cr.model.replay import chain_to
+from cr.model.tokens import USUAL_DENSITY
+from cr.repair.case import Case
+from cr.repair.edits import MoveAfter, Place, Remove, SetData, set_fields
+from cr.repair.finding import Finding
+from cr.repair.problems import Risk
+from cr.storage.lines import Json, encode, mapping
 
 VERSION = 3
 # How much the clients themselves keep at a compaction.
@@ -35,37 +36,38 @@ def header(case: Case) -> Iterator[Finding]:
     transcript, code = case.transcript, "bad-header"
     lines = (r for r in transcript.records if r.kind not in (BOOKKEEPING, DAMAGED))
     first = next(lines, None)
-    found = next((r for r in transcript.records if r.kind == HEADER), None)
+    found = next((r for r in transcript.records if r.kind is HEADER), None)
     if first and not found:
         data: Json = {"type": "session", "version": VERSION, "id": transcript.session}
-        data |= {"timestamp": first.time, "cwd": os.path.expanduser("~")}
-        yield Finding(code, first, [place(transcript.new_record(encode(data), first), None)])
+        data |= {"timestamp": first.time, "cwd": folder_of(case.path)}
+        yield Finding(code, first, [Place(transcript.new_record(encode(data), first), None)])
     elif found and found is not first:
-        yield Finding(code, found, [place(found, None)])
+        yield Finding(code, found, [Place(found, None)])
     elif found:
         data = transcript.exact_data(found)
         if not isinstance(data.get("id"), str):
-            yield Finding(code, found, [set_field(found, "id", transcript.session)])
+            yield Finding(code, found, [SetData(found, data | {"id": transcript.session})])
         elif "version" not in data and case.replay.index:  # the client would number them anew
-            yield Finding(code, found, [set_field(found, "version", VERSION)])
+            yield Finding(code, found, [SetData(found, data | {"version": VERSION})])
 
 
 def old_format(case: Case) -> Iterator[Finding]:
     """Rules need ids. The numbered file is written only if something else is wrong with it."""
     transcript = case.transcript
-    nodes = [r for r in transcript.records if r.kind <= LINK]
+    nodes = [r for r in transcript.records if r.kind.is_node]
     if case.replay.index or not nodes:
         return
     names = {record: f"{at:08x}" for at, record in enumerate(nodes, 1)}
-    edits = [set_field(r, "version", VERSION) for r in transcript.records if r.kind == HEADER]
+    headers = (r for r in transcript.records if r.kind is HEADER)
+    edits = [set_fields(transcript, record, version=VERSION) for record in headers]
     for record, parent in zip(nodes, [None, *names.values()], strict=False):
         data: Json = transcript.exact_data(record) | {"id": names[record], "parentId": parent}
-        if record.kind == BOUNDARY and (kept := kept_by_index(transcript, record)):
+        if record.kind is BOUNDARY and (kept := kept_by_index(transcript, record)):
             data["firstKeptEntryId"] = names[kept]
             del data["firstKeptEntryIndex"]
         if mapping(data.get("message")).get("role") == "hookMessage":
             data["message"]["role"] = "custom"
-        edits.append(set_data(record, data))
+        edits.append(SetData(record, data))
     yield Finding("old-format", nodes[0], edits, witnesses=())
 
 
@@ -76,15 +78,14 @@ def kept_entries(case: Case) -> Iterator[Finding]:
     opening = next((r for r in replay.messages if r.rank < boundary.rank), None)
     if replay.path[0] is not boundary and not (opening and opening.results):
         return
-    above = chain_to(boundary)[:-1]
+    above = chain_to(boundary, replay.parents)[:-1]
     if opening and replay.path[0] is not boundary:
         first = next((r for r in reversed(above) if opening.results[0] in r.calls), None)
     else:
         first = _recent_prompt(above)
     if first and first.id != boundary.group:
-        yield Finding(
-            "broken-segment", boundary, [set_field(boundary, "firstKeptEntryId", first.id)]
-        )
+        edit = set_fields(case.transcript, boundary, firstKeptEntryId=first.id)
+        yield Finding("broken-segment", boundary, [edit])
 
 
 def _recent_prompt(chain: list[Record]) -> Record | None:
@@ -92,7 +93,7 @@ def _recent_prompt(chain: list[Record]) -> Record | None:
     found = None
     for record in reversed(chain):
         room -= record.weight
-        if found and (room < 0 or record.kind == BOUNDARY):
+        if found and (room < 0 or record.kind is BOUNDARY):
             break
         found = record if record.is_prompt else found
     return found
@@ -101,7 +102,7 @@ def _recent_prompt(chain: list[Record]) -> Record | None:
 def aborted_calls(case: Case) -> Iterator[Finding]:
     """The client skips an aborted reply and sends its results, and may make one up as it goes."""
     replay = case.replay
-    aborted = [r for r in replay.having(UNSENT) if r.calls and r.kind == ASSISTANT]
+    aborted = [r for r in replay.having(UNSENT) if r.calls and r.kind is ASSISTANT]
     results: dict[Record, list[Record]] = {record: [] for record in aborted}
     asker: dict[str, Record] = {}
     for record in replay.order if aborted else ():
@@ -125,19 +126,31 @@ def aborted_calls(case: Case) -> Iterator[Finding]:
         yield Finding(
             "aborted-call",
             record,
-            [set_data(record, data), *map(unlink, made_up)],
-            note=not answers and case.dialect.name == "pi",
-            risk=LOW,
-            drops=made_up,
+            [SetData(record, data), *map(Remove, made_up)],
+            note=not answers and "aborted-call" in case.habits.harmless,
+            risk=Risk.LOW,
+            drops=[record, *made_up],
         )
 
 
+def mirrors(case: Case) -> Iterator[Finding]:
+    """Early releases take the copy of a delivery for a reply, and lose a result that follows it."""
+    if not case.replay.having(META):
+        return
+    calls, is_parted = case.replay.pairing.calls, False
+    for record in case.replay.order:
+        if record.kind is ASSISTANT:
+            is_parted = bool(record.flags & META)
+        elif is_parted and record.results and (asker := calls.get(record.results[0])):
+            yield Finding("displaced-result", record, [MoveAfter(record, asker)])
+
+
 def partial_json(case: Case) -> Iterator[Finding]:
-    for record in case.replay.sent_with(UNFINISHED) if case.dialect.name != "pi" else ():
+    for record in case.replay.sent_with(UNFINISHED):
         if not record.flags & FOREIGN:  # OpenAI's finished calls keep the field
             data = case.transcript.exact_data(record)
             data["message"]["content"] = [*map(_finished, data["message"]["content"])]
-            yield Finding("partial-json", record, [set_data(record, data)])
+            yield Finding("partial-json", record, [SetData(record, data)])
 
 
 def _finished(block: object) -> object:

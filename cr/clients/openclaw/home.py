@@ -1,18 +1,22 @@
-"""Where OpenClaw and pi keep sessions, and how OpenClaw locks them."""
+"""Where OpenClaw keeps sessions, and how it locks them."""
 
 from __future__ import annotations
 
 import os
+import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 
-from cr.blocks import mapping, string
-from cr.clients.home import Home, from_environment, is_alive, names_in, read_json
-from cr.clients.session import Session
+from cr.clients.home import Home
+from cr.clients.system import from_environment, is_alive, names_in, read_json
 from cr.errors import Refusal
-from cr.lines import Json, encode
+from cr.model.blocks import as_blocks
+from cr.model.times import seconds, timestamp
+from cr.storage.lines import Json, encode, mapping, string
+from cr.storage.session import ARCHIVE, SESSION, Session
+from cr.storage.writes import create
 
 STATE_NAMES = (".openclaw", ".clawdbot", ".moltbot", ".moldbot")
 STALE_LOCK_SECONDS = 30 * 60
@@ -49,7 +53,7 @@ def _moved() -> dict[str, tuple[str, str]]:
     for state in states():
         config = _config(state)
         listed = mapping(config.get("agents")).get("list")
-        agents = {string(a.get("id")): a for a in map(mapping, listed or ()) if a}
+        agents = {string(a.get("id")): a for a in map(mapping, as_blocks(listed)) if a}
         agents |= mapping(mapping(config.get("agents")).get("entries"))
         store = string(mapping(config.get("session")).get("store"))
         for agent in {"main", *agents, *names_in(os.path.join(state, "agents"))}:
@@ -79,18 +83,14 @@ def import_archives(database: str, session: str) -> list[str]:
 
 
 @cache
-def _keys(path: str) -> dict[str, str]:
-    """Session keys by current id, from a database or from the index of a folder."""
-    if path.endswith(".sqlite"):
-        from cr.clients.openclaw.database import sessions
-
-        return {name: key for name, key, is_current, _ in sessions(path) if is_current}
-    index = read_json(os.path.join(path, "sessions.json"))
+def _keys(folder: str) -> dict[str, str]:
+    """Session keys by current id."""
+    index = read_json(os.path.join(folder, "sessions.json"))
     return {string(mapping(entry).get("sessionId")): key for key, entry in index.items()}
 
 
 class OpenClawHome(Home):
-    name = "openclaw"
+    has_agents = True
 
     def roots(self) -> list[str]:
         agents = [os.path.join(state, "agents") for state in states()]
@@ -100,24 +100,43 @@ class OpenClawHome(Home):
         names = ("sessions", "agent", "session-sqlite-import-archive")
         return (os.path.basename(folder) in names or folder in _moved()) and bool(_owner(folder))
 
+    def kind_of(self, path: str) -> str | None:
+        name, kind = os.path.basename(path), super().kind_of(path)
+        if ".trajectory" in name:
+            return None
+        return kind and ARCHIVE if ".checkpoint." in name else kind
+
+    def is_database(self, path: str) -> bool:
+        """A store that the configuration moves may have any name."""
+        folder, name = os.path.split(path)
+        if not name.endswith(".sqlite") or name.endswith(".lock.sqlite"):
+            return False
+        return name.startswith("openclaw-agent.") or folder in _moved()
+
+    def in_database(self, path: str, id: str | None = None) -> list[Session]:
+        from cr.clients.openclaw.database import Rows, windows_in
+
+        windows = windows_in(path) if os.path.exists(path) else {}
+        found = []
+        for name in [id] if id else windows:
+            kind = ARCHIVE if name in windows and not windows[name].is_current else SESSION
+            found.append(Session(Rows(path, name), name, "openclaw", kind))
+        return found
+
+    def wrote(self, records: Iterable[Json]) -> bool:
+        return any(map(_is_openclaws, records))
+
     def running(self, session: Session) -> int | None:
-        if not session.in_database:
+        if session.storage.is_file:
             return _holder(session.path + ".lock")
         owner = _owner(os.path.dirname(session.path))
-        temporary = os.path.join(owner[0], "tmp") if owner else ""
-        for name in names_in(temporary):
-            pid = read_json(os.path.join(temporary, name, "gateway.state.lock")).get("pid")
-            if is_alive(pid):
-                return pid
-        return None
+        return _gateway(owner[0]) if owner else None
 
     @contextmanager
     def lock(self, session: Session) -> Iterator[None]:
-        if session.in_database:
+        if not session.storage.is_file:
             yield
             return
-        from cr.files import create
-        from cr.transcript import timestamp
 
         path = session.path + ".lock"
         if os.path.exists(path) and not _holder(path):
@@ -140,33 +159,51 @@ class OpenClawHome(Home):
             with suppress(OSError):
                 os.unlink(path)
 
-    def resume(self, session: Session, first: Json) -> list[list[str]]:
+    def resume(self, session: Session, opening: Json) -> list[list[str]]:
         owner = _owner(os.path.dirname(session.path))
         state = os.path.basename(owner[0]) if owner else ""
         profile = ["--profile", state[10:]] if state.startswith(".openclaw-") else []
         agent = [f"--agent={owner[1]}"] if owner else []
         turn = [f"--session-id={session.id}", "--message", "Please go on"]
-        return [["openclaw", *profile, "agent", *agent, *turn]]
+        # Without --local the command needs a Gateway, and one that owns the state forbids it.
+        local = [] if owner and _gateway(owner[0]) else ["--local"]
+        return [["openclaw", *profile, "agent", *local, *agent, *turn]]
 
-    def place(self, session: Session, first: Json) -> Json:
+    def place(self, session: Session, opening: Json) -> Json:
         folder = os.path.dirname(session.path)
         owner = _owner(folder)
         if not owner:
             return {"project": None, "main": False}
         main = mapping(_config(owner[0]).get("session")).get("mainKey") or "main"
-        key = _keys(session.path if session.in_database else folder).get(session.id)
+        key = session.storage.label or _keys(folder).get(session.id)
         is_main = key in (f"agent:{owner[1]}:{main}", "global") and session.kind == "session"
         return {"project": owner[1], "main": is_main}
 
     def side_files(self, session: Session, has_changed: bool) -> Iterator[str]:
-        if session.in_database:
+        if not session.storage.is_file:
             return iter(import_archives(session.path, session.id))
         return super().side_files(session, has_changed)
 
 
+def _is_openclaws(entry: Json) -> bool:
+    """Whether pi would not have written this entry."""
+    if entry.get("type") == "session":
+        folders = re.split(r"[\\/]", string(entry.get("cwd")))
+        return entry.get("version") == 4 or any(f.startswith(STATE_NAMES) for f in folders)
+    is_custom = string(entry.get("customType")).startswith(("openclaw", "model-snapshot"))
+    message = mapping(entry.get("message"))
+    return is_custom or message.get("provider") == "openclaw" or "__openclaw" in message
+
+
+def _gateway(state: str) -> int | None:
+    """The Gateway, or the local run, that owns a state folder."""
+    temporary = os.path.join(state, "tmp")
+    locks = (os.path.join(temporary, name, "gateway.state.lock") for name in names_in(temporary))
+    return next(filter(is_alive, (read_json(lock).get("pid") for lock in locks)), None)
+
+
 def _holder(lock: str) -> int | None:
     """The process that holds a transcript's lock, unless the lock is stale."""
-    from cr.transcript import seconds
 
     try:
         written = os.stat(lock).st_mtime
@@ -176,27 +213,3 @@ def _holder(lock: str) -> int | None:
     age = time.time() - (seconds(string(entry.get("createdAt"))) or written)
     pid = entry.get("pid")
     return pid if age < STALE_LOCK_SECONDS and is_alive(pid) and pid != os.getpid() else None
-
-
-class PiHome(Home):
-    name = "pi"
-
-    def roots(self) -> list[str]:
-        agent = from_environment("PI_CODING_AGENT_DIR", os.path.join("~", ".pi", "agent"))
-        return [os.path.join(agent, "sessions")]
-
-    def holds(self, folder: str) -> bool:
-        sessions, name = os.path.split(folder)
-        return name.startswith("--") and os.path.basename(sessions) == "sessions"
-
-    def running(self, session: Session) -> int | None:
-        return _holder(session.path + ".lock")
-
-    def resume(self, session: Session, first: Json) -> list[list[str]]:
-        return [["pi", "--session", session.path]]
-
-    def place(self, session: Session, first: Json) -> Json:
-        return {"project": string(first.get("cwd")) or None}
-
-
-OPENCLAW_HOME, PI_HOME = OpenClawHome(), PiHome()

@@ -3,39 +3,37 @@
 from collections.abc import Iterator
 
 from cr.clients.openclaw.home import import_archives
-from cr.edits import link, place_all
-from cr.records import ASSISTANT, DAMAGED, LINK, LOOSE, Record
-from cr.replay import chain_to
-from cr.rules.case import Case, Finding, Wishes
-from cr.rules.engine import Outcome
-from cr.transcript import Transcript
+from cr.model.record import DAMAGED, LOOSE, Record
+from cr.model.replay import chain_to
+from cr.model.transcript import Transcript
+from cr.repair.case import Case, Repairs, Wishes
+from cr.repair.edits import Link, place_all
+from cr.repair.engine import make_plan
+from cr.repair.finding import Finding
 
 
-def cut_import(case: Case) -> Iterator[Finding]:
-    if case.has_looked_around:
+def cut_import(for_archive: Repairs, case: Case) -> Iterator[Finding]:
+    if "cut-import" in case.applied:
         return
-    case.has_looked_around = True
-    for path in import_archives(case.name, case.transcript.session)[-1:]:
+    for path in import_archives(case.path, case.transcript.session)[-1:]:
         with open(path, "rb") as file:
-            archive = Transcript(file, case.dialect, case.transcript.session)
-            if any(r.kind == DAMAGED or r.flags & LOOSE for r in archive.records):
-                yield from _bring_back(case, archive, path)
+            archive = Transcript(file, case.transcript.reader, case.transcript.session)
+            if any(r.kind is DAMAGED or r.flags & LOOSE for r in archive.records):
+                yield from _bring_back(case, Case(archive, for_archive, Wishes(), path, False))
 
 
-def _bring_back(case: Case, archive: Transcript, path: str) -> Iterator[Finding]:
-    from cr.clients.openclaw.phases import PHASES
-
-    transcript, index = case.transcript, case.replay.index
+def _bring_back(case: Case, original: Case) -> Iterator[Finding]:
+    transcript, index, archive = case.transcript, case.replay.index, original.transcript
     imported = {record.id for record in archive.records}
-    mended = Outcome(Case(archive, Wishes(), False, path), PHASES, mend=False).case.replay
-    nodes = [r for r in archive.records if r.kind <= LINK]
+    mended = make_plan(original, is_check=True).after
+    nodes = [r for r in archive.records if r.kind.is_node]
     end = next((at for at in range(len(nodes), 0, -1) if nodes[at - 1].id in index), 0)
     left = nodes[end:]
-    if not mended.leaf or not any(r.kind <= ASSISTANT for r in set(left) & set(mended.messages)):
+    if not mended.leaf or not any(r.kind.is_message for r in set(left) & set(mended.messages)):
         return
     shared: Record = index[nodes[end - 1].id] if end else transcript.records[0]
     new = [transcript.new_record(archive.bytes_of(r).rstrip(), shared) for r in left]
-    later = (r for r in chain_to(case.replay.leaf) if r.id not in imported)
-    edits = [*place_all(new, shared), *(link(r, mended.leaf.id) for r in [next(later, None)] if r)]
-    detail = f"The import stopped early. The rest is in {path}"
+    later = (r for r in chain_to(case.replay.leaf, case.replay.parents) if r.id not in imported)
+    edits = [*place_all(new, shared), *(Link(r, mended.leaf.id) for r in [next(later, None)] if r)]
+    detail = f"The import stopped early. The rest is in {original.path}"
     yield Finding("cut-import", shared, edits, detail, witnesses=new)

@@ -1,51 +1,54 @@
-"""What pi and OpenClaw replay: the chain above the last entry, back to what a compaction keeps."""
+"""What pi and OpenClaw replay: the chain above the last entry, back to what a compaction keeps.
 
-from collections.abc import Iterator
-from itertools import pairwise
+a - b - c - compaction (keeps from b) - d - edit (hides c)       sent: summary, b, d
+"""
 
-from cr.edits import Edit, place
-from cr.lines import Json, encode
-from cr.records import BOUNDARY, DAMAGED, LINK, SIDECHAIN, Record
-from cr.replay import Replay, chain_to
-from cr.transcript import Transcript, just_after
+from cr.model.record import BOUNDARY, DAMAGED, LINK, SIDECHAIN, UNSENT, Record
+from cr.model.replay import Replay, chain_to
+from cr.model.transcript import Transcript
 
 
-def replay(transcript: Transcript, leaf: Record | None) -> Replay:
-    result = Replay(transcript, transcript.records)
-    result.link_up()
-    if result.index:
-        main = (r for r in reversed(result.index.values()) if not r.flags & SIDECHAIN)
-        result.leaf = leaf or next(main, None)
-        chain = chain_to(result.leaf)
-        result.is_guessed = bool(chain and chain[0].up)
-        result.path = transcript.dialect.window(chain)
-    else:
-        result.path = _plain_list(transcript)
-        result.leaf = result.path[-1] if result.path else None
-    result.boundary = next((r for r in reversed(result.path) if r.kind == BOUNDARY), None)
-    result.order = result.path
-    return result
+class PiReplay(Replay):
+    def __init__(self, transcript: Transcript, leaf: Record | None = None) -> None:
+        super().__init__(transcript)
+        self.link_up()
+        if self.index:
+            main = (r for r in reversed(self.parents) if not r.flags & SIDECHAIN)
+            self.leaf = leaf or next(main, None)
+            self.path = self.uncompacted(chain_to(self.leaf, self.parents))
+        else:
+            self.path = self._plain_list()
+            self.leaf = self.path[-1] if self.path else None
+        self.boundary = next((r for r in reversed(self.path) if r.kind is BOUNDARY), None)
+        self.order = self._with_context_edits()
 
+    def uncompacted(self, chain: list[Record]) -> list[Record]:
+        for at in range(len(chain) - 1, -1, -1):
+            if chain[at].kind is BOUNDARY:
+                kept = (n for n in range(at) if chain[n].id == chain[at].group)
+                return chain[next(kept, at) :]
+        return chain
 
-def _plain_list(transcript: Transcript) -> list[Record]:
-    """Format 1 has no ids: each entry follows the one before."""
-    nodes = [r for r in transcript.records if r.kind <= LINK]
-    for above, record in pairwise(nodes):
-        record.up = above
-    boundary = next((r for r in reversed(nodes) if r.kind == BOUNDARY), None)
-    first = boundary and (kept_by_index(transcript, boundary) or boundary)
-    return nodes[nodes.index(first) :] if first else nodes
+    def _plain_list(self) -> list[Record]:
+        """Format 1 has no ids: each entry follows the one before."""
+        nodes = [r for r in self.records if r.kind.is_node]
+        self.parents = dict(zip(nodes, [None, *nodes], strict=False))
+        boundary = next((r for r in reversed(nodes) if r.kind is BOUNDARY), None)
+        first = boundary and (kept_by_index(self.transcript, boundary) or boundary)
+        return nodes[nodes.index(first) :] if first else nodes
+
+    def _with_context_edits(self) -> list[Record]:
+        """The latest edit to an entry hides it, or gives it other content."""
+        edits = {r.group: r for r in self.path if r.kind is LINK and r.group}
+        if not edits:
+            return self.path
+        latest = {r: edits[r.id] for r in self.path if r.id in edits and r.kind.is_message}
+        self.overrides = {r: edit for r, edit in latest.items() if not edit.flags & UNSENT}
+        return [r for r in self.path if r not in latest or r in self.overrides]
 
 
 def kept_by_index(transcript: Transcript, boundary: Record) -> Record | None:
-    entries = [r for r in transcript.records if r.kind != DAMAGED and r.size != 1]
+    entries = [r for r in transcript.records if r.kind is not DAMAGED and r.size != 1]
     at = transcript.data(boundary).get("firstKeptEntryIndex")
-    is_valid = isinstance(at, int) and 0 <= at < len(entries) and entries[at].kind <= LINK
+    is_valid = isinstance(at, int) and 0 <= at < len(entries) and entries[at].kind.is_node
     return entries[at] if is_valid and isinstance(at, int) else None
-
-
-def append(transcript: Transcript, parent: Record, kind: str, fields: Json) -> Iterator[Edit]:
-    last = transcript.last_linked()
-    entry = {"type": kind, "id": transcript.new_id(kind, parent), "parentId": parent.id}
-    entry |= {"timestamp": just_after(last.time), **fields}
-    yield place(transcript.new_record(encode(entry), last), transcript.records[-1])

@@ -1,0 +1,154 @@
+"""One repair from end to end: plan it, have it vetted, write it, and check what was written."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from cr.actions.check import check, examine, repairs_for, verdict
+from cr.actions.move import destination, move
+from cr.actions.replace import Replacement, refuse_if_unsafe
+from cr.actions.source import Source
+from cr.actions.split import Splitter
+from cr.errors import FAILURES, Refusal, explain
+from cr.model.tokens import estimate
+from cr.model.transcript import Transcript
+from cr.repair.case import Wishes
+from cr.repair.diff import diff_of
+from cr.repair.finding import Finding
+from cr.repair.guard import vet
+from cr.repair.plan import Plan, by_code
+from cr.repair.problems import PROBLEMS
+from cr.storage.lines import File, Json
+from cr.storage.session import ARCHIVE, SESSION, Session, is_uuid
+from cr.storage.storage import STDIN, pass_on
+
+
+class RepairOptions(NamedTuple):
+    wishes: Wishes
+    dry_run: bool = False
+    diff: bool = False
+    keeps_backup: bool = True
+    store: str | None = None  # the value of --backup-dir
+    move_to: str | None = None
+
+
+class Repair:
+    def __init__(self, options: RepairOptions) -> None:
+        self.options = options
+        self.parts: list[Session] = []  # the other sessions that were written out of the file
+        self.fields: Json = {"action": "unchanged", "changes": [], "risk": "none", "backup": None}
+
+    def run(self, session: Session) -> Json:
+        fields, options = self.fields, self.options
+        try:
+            if options.move_to or (options.wishes.unhide and not is_uuid(session.id)):
+                self._move(session)
+            if not options.move_to or any(options.wishes):  # a move alone only moves
+                with Source(session) as source:
+                    self._repair(source)
+        except BrokenPipeError:
+            raise
+        except FAILURES as error:
+            if "status" not in fields:
+                raise
+            fields["action"] = "refused" if isinstance(error, Refusal) else "failed"
+            fields["error"] = explain(error, session.path)
+        if fields["action"] == "fixed":
+            session.fields = {k: v for k, v in session.fields.items() if k == "source"}
+        return fields
+
+    def _move(self, session: Session) -> None:
+        self.fields |= check(False, session)
+        path, was_at = destination(session, self.options.move_to), session.path
+        if path == was_at:
+            return
+        change = {"code": "moved", "line": None, "count": 1, "detail": f"move it to {path}"}
+        self.fields["changes"] = [change | {"asked": True}]
+        move(session, path, self.options.dry_run)
+        self.fields |= check(False, session) | {"source": was_at}
+        self.fields["action"] = "would-fix" if self.options.dry_run else "fixed"
+
+    def _repair(self, source: Source) -> None:
+        session, options = source.session, self.options
+        is_written = False
+        if not options.dry_run:
+            source.home.clear_leftovers(session)
+        try:
+            plan = examine(source, source.transcript(), options.wishes)
+            self.fields |= verdict(source, plan)
+            if not plan.is_worth_writing:
+                return
+            if session.kind != SESSION and session.storage.is_kept:
+                if plan.faults or session.kind == ARCHIVE:
+                    way_out = "Make a session of it with cr-split"
+                    raise Refusal(f"an {session.kind} is never rewritten. {way_out}")
+                return
+            self._vet(source, plan)
+            if not options.dry_run:
+                self._write(source, plan)
+                is_written = True
+            self.fields["action"] = "fixed" if is_written else "would-fix"
+        finally:
+            if session.path == STDIN and not (is_written or options.dry_run):
+                pass_on(source.stored)
+
+    def _vet(self, source: Source, plan: Plan) -> None:
+        """Report the plan, and raise all that would stop it, so that a dry run foresees it."""
+        fields = self.fields
+        fields["changes"] += [_change(*group) for group in by_code(plan.applied)]
+        fields["risk"] = plan.risk.name.lower()
+        fields["plan"] = {
+            "recovered": plan.recovered,
+            "replayed": [len(plan.before.sent), len(plan.after.sent)],
+            "tokens": [plan.tokens_before, estimate(plan.after)],
+        }
+        if self.options.diff:
+            fields["diff"] = diff_of(plan)
+        fields["risk"] = vet(plan, repairs_for(source).habits(plan.transcript)).name.lower()
+        if plan.other_sessions and not source.session.storage.is_file:
+            raise Refusal("it holds several sessions. Take them apart with cr-split --output DIR")
+        refuse_if_unsafe(source.session, source.stat)
+
+    def _write(self, source: Source, plan: Plan) -> None:
+        session, transcript = source.session, plan.transcript
+        planned = [record.id for record in plan.after.messages]
+        fault_count, result = len(plan.faults), {}
+
+        def pieces() -> Iterator[bytes]:
+            yield from transcript.output(transcript.records)
+            plan.release()
+
+        def check_again(written: File) -> None:
+            again = Transcript(written, source.reader, session.id)
+            again.opening = source.opening
+            after = examine(source, again)
+            if [record.id for record in after.before.messages] != planned:
+                raise Refusal("the repaired file would not replay as planned")
+            if after.faults and len(after.faults) >= fault_count:
+                raise Refusal("the repair would not make it better")
+            result.update(verdict(source, after))
+
+        splitter = Splitter(source, transcript, os.path.dirname(session.path))
+        for part in plan.other_sessions:
+            name = next(record.session for record in reversed(part) if record.session)
+            self.parts.append(splitter.write(name, part))
+        replacement = Replacement(session, source.stored, source.stat, self.options.store)
+        reason = "repair" if self.options.keeps_backup else None
+        try:
+            lines = pieces() if plan.rewrites_lines else None
+            replacement.write(lines, reason, check_again, steps=plan.steps)
+        finally:
+            self.fields |= replacement.fields
+        self.fields |= result
+
+
+def _change(finding: Finding, count: int) -> Json:
+    return {
+        "code": finding.code,
+        "line": finding.record.line,
+        "count": count,
+        "detail": PROBLEMS[finding.code].remedy,
+        "asked": finding.is_wish or (finding.note and finding.witnesses is None),
+    }

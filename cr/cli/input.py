@@ -1,0 +1,92 @@
+"""Targets in: arguments, or lines of standard input that are names, reports or events."""
+
+from __future__ import annotations
+
+import os
+import stat
+import sys
+from binascii import a2b_base64
+from collections.abc import Iterator
+
+from cr.errors import BadUsage
+from cr.storage.lines import Json, mapping, parse, string
+
+# A path or an id, and the report that it came in, if it did.
+Target = tuple[str, Json]
+
+MAX_TARGET = 16 << 20
+_TRANSCRIPT = "standard input looks like a transcript. To read it as one, give - as the target"
+
+
+def has_terminal_input() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
+def has_piped_input() -> bool:
+    """A pipe or a file, even an empty one: a filter that selects nothing does not mean all."""
+    mode = 0 if sys.stdin is None else os.fstat(sys.stdin.fileno()).st_mode
+    return stat.S_ISFIFO(mode) or stat.S_ISREG(mode)
+
+
+def read_targets(arguments: list[str], null: bool) -> Iterator[list[Target]]:
+    """In batches, as they arrive: work starts before the input ends."""
+    if arguments:
+        yield [(argument, {}) for argument in arguments]
+        return
+    separator = b"\0" if null else b"\n"
+    rest = spread = b""
+    while sys.stdin is not None:
+        chunk = os.read(sys.stdin.fileno(), 1 << 20)
+        *lines, rest = (rest + (chunk or separator)).split(separator)
+        if len(rest) + len(spread) > MAX_TARGET:
+            raise BadUsage(_TRANSCRIPT)
+        batch: list[Target] = []
+        for line in lines:
+            line = line if null else line.removesuffix(b"\r").removeprefix(b"\xef\xbb\xbf")
+            if spread or line == b"{":  # jq without -c
+                spread += line
+                if line != b"}":
+                    continue
+                line, spread = spread, b""
+            if line.strip():
+                batch += _target(line)
+        if any(line.strip() for line in lines):
+            yield batch
+        if not chunk:
+            return
+
+
+def _target(line: bytes) -> list[Target]:
+    data = parse(line) if line.startswith(b"{") else None
+    if data is None:
+        if line.startswith((b'{"', b"\xff\xfe", b"\xfe\xff")) and not _exists(line):
+            raise BadUsage(_TRANSCRIPT)
+        if b"\0" in line:
+            raise BadUsage("standard input holds NULs. For names separated by them, give -0")
+        quoted = line.startswith(b'"') and not _exists(line) and parse(b'{"name":%b}' % line)
+        return [(string(quoted["name"]) if quoted else os.fsdecode(line), {})]
+    if isinstance(data.get("path"), str):
+        return [(_exact(data["path"], data.get("path_base64")), data)]
+    if isinstance(data.get("transcript_path"), str):
+        path = os.path.expanduser(data["transcript_path"])
+        # A session in which nothing was said ends without a file.
+        return [(path, {})] if os.path.exists(path) or "hook_event_name" not in data else []
+    if data.get("type") in ("begin", "match", "context", "end", "summary") and "data" in data:
+        found = mapping(mapping(data["data"]).get("path"))
+        return [(_exact(string(found.get("text")), found.get("bytes")), {})] if found else []
+    if "type" in data or "message" in data:
+        raise BadUsage(_TRANSCRIPT)
+    if isinstance(data.get("session"), str):
+        return [(data["session"], data)]
+    raise BadUsage("a line of standard input is JSON with no `path` in it")
+
+
+def _exists(line: bytes) -> bool:
+    return b"\0" not in line and os.path.lexists(line)
+
+
+def _exact(path: str, as_base64: object) -> str:
+    try:
+        return os.fsdecode(a2b_base64(as_base64)) if isinstance(as_base64, str) else path
+    except ValueError:
+        return path

@@ -1,0 +1,127 @@
+"""Reports on a terminal: plain words first, codes second, and the next command to run."""
+
+from __future__ import annotations
+
+import os
+import sys
+import textwrap
+from collections import Counter
+from importlib import import_module
+from typing import TYPE_CHECKING, TextIO
+
+from cr.cli.views.common import Line
+from cr.cli.views.scan import SCAN_HEADING, scan_row
+from cr.render.safe import printable
+from cr.storage.lines import Json
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+# Work that takes long enough to deserve a progress bar.
+LONG_COUNT, LONG_BYTES = 1500, 150 << 20
+_COLOURS = {"good": "32", "bad": "1;31", "warn": "33", "dim": "2", "run": "1"}
+
+
+class Screen:
+    def __init__(self, command: str, stream: TextIO) -> None:
+        self.command, self.stream = command, stream
+        self.view = import_module(f"cr.cli.views.{command}")
+        self.width = min(os.get_terminal_size(stream.fileno()).columns or 80, 120)
+        self.has_colour = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+        self.expected = self.bytes = self.shown = 0
+        self.tally: Counter[str] = Counter()
+        self.progress: Progress | None = None
+
+    def expect(self, count: int, size: int) -> None:
+        self.expected += count
+        self.bytes += size
+        if not self.progress and (self.expected > LONG_COUNT or self.bytes > LONG_BYTES):
+            from rich.console import Console
+            from rich.progress import Progress
+
+            self.progress = Progress(console=Console(file=self.stream), transient=True)
+            self.progress.add_task(f"cr-{self.command}")
+            self.progress.start()
+        if self.progress:
+            total = self.expected if self.expected > 1 else None  # one big file only pulses
+            self.progress.reset(self.progress.task_ids[0], completed=self.tally.total())
+            self.progress.tasks[0].total = total
+
+    def add(self, report: Json, show: bool) -> None:
+        self.tally[self.view.outcome(report)] += 1
+        if self.progress:
+            self.progress.advance(self.progress.task_ids[0])
+        if show:
+            is_alone = self.expected == 1 and not self.shown
+            lines = list(self.view.lines(report, is_alone))
+            if lines and not self.shown and self.command == "scan":
+                lines.insert(0, ("dim", SCAN_HEADING))
+            self.shown += bool(lines)
+            self.print(lines)
+
+    def print(self, lines: list[Line]) -> None:
+        text = "".join(self._formatted(style, printable(line)) for style, line in lines)
+        if self.progress:
+            from rich.text import Text
+
+            self.progress.console.print(Text.from_ansi(text), end="", soft_wrap=True)
+        else:
+            self.stream.buffer.write(text.encode(self.stream.encoding, "replace"))
+            self.stream.buffer.flush()
+
+    def _formatted(self, style: str, line: str) -> str:
+        """A row is cut to fit. A command is never wrapped, so that it can be pasted."""
+        style, is_row, _ = style.partition(" row")
+        if is_row:
+            line = self._cut(line)
+        elif style != "run" and len(line) > self.width:
+            indent = " " * (len(line) - len(line.lstrip(" -")))
+            line = textwrap.fill(
+                line, self.width, subsequent_indent=indent, break_on_hyphens=False,
+                break_long_words=False,
+            )  # fmt: skip
+        colour = self.has_colour and _COLOURS.get(style)
+        return f"\x1b[{colour}m{line}\x1b[0m\n" if colour else f"{line}\n"
+
+    def _cut(self, line: str) -> str:
+        if line.isascii():
+            return line if len(line) <= self.width else line[: self.width - 3] + "..."
+        from rich.cells import set_cell_size
+
+        return set_cell_size(line, self.width).rstrip()
+
+    def close(self, with_summary: bool) -> None:
+        if self.progress:
+            self.progress.stop()
+            self.progress = None
+        if with_summary:
+            self.print(list(self.view.summary(self.tally)))
+
+
+def _terminal() -> TextIO:
+    return sys.stderr if sys.stderr.isatty() else open(os.ctermid(), "w")
+
+
+def confirm(report: Json, question: str) -> bool:
+    """Show a plan of cr-fix. Only a yes is taken for one."""
+    screen = Screen("fix", _terminal())
+    screen.print(list(screen.view.lines(report, True)))
+    print(f"{question} [y/N] ", end="", file=screen.stream, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def ask(reports: list[Json], question: str) -> int | None:
+    """The index of the session that the user picks, or None."""
+    stream = _terminal()
+    screen = Screen("scan", stream)
+    rows = [(" row", f"{at}  {scan_row(report)}") for at, report in enumerate(reports, 1)]
+    screen.print([("dim", f"   {SCAN_HEADING}"), *rows])
+    choices = {str(at + 1): at for at in range(len(reports))}
+    while True:
+        print(f"{question} [1-{len(reports)}, Enter for 1, q to quit] ", end="", file=stream)
+        stream.flush()
+        answer = sys.stdin.readline()
+        if not answer or answer.strip().lower() in ("q", "n"):
+            return None
+        if (answer.strip() or "1") in choices:
+            return choices[answer.strip() or "1"]

@@ -1,0 +1,91 @@
+"""From targets to sessions, each of them once."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+
+from cr.actions.find import everywhere, named_by, newest_first, refuse_several, with_id
+from cr.actions.scan import scan
+from cr.cli.input import Target, has_terminal_input, read_targets
+from cr.errors import FAILURES, Trouble, explain
+from cr.storage.lines import Json, string
+from cr.storage.session import Session, failed
+from cr.storage.storage import STDIN, PipeStorage
+
+# What one command says of its own work is not passed on by the next.
+_NOT_PASSED_ON = ("error", "path_base64", "diff")
+
+# Gives the sessions to take on a terminal when none is named.
+Unasked = Callable[[], Iterable[Session]]
+
+
+def is_unasked(options: Json) -> bool:
+    return not options["TARGET"] and has_terminal_input()
+
+
+def batches(options: Json, unasked: Unasked) -> Iterator[list[Session]]:
+    if is_unasked(options):
+        yield list(unasked())
+        return
+    seen = set()
+    for targets in read_targets(options["TARGET"], options["--null"]):
+        batch = []
+        for target in targets:
+            for session in resolve(target, options.get("--backup-dir")):
+                if session.key not in seen:
+                    seen.add(session.key)
+                    batch.append(session)
+        yield batch
+
+
+def each_session(options: Json, unasked: Unasked) -> Iterator[Session]:
+    return (session for batch in batches(options, unasked) for session in batch)
+
+
+def recent() -> list[Session]:
+    return newest_first(everywhere())
+
+
+def resolve(target: Target, store: str | None = None, every_kind: bool = False) -> list[Session]:
+    name, report = target
+    if report.get("kind") == "unknown":  # the lines that cr-split could not place
+        return []
+    if name == STDIN:
+        return [Session(PipeStorage(STDIN), STDIN, None)]
+    try:
+        if os.path.exists(name):
+            found = named_by(name, string(report.get("session")) or None, every_kind)
+        else:
+            found = _by_id(name, store)
+    except FAILURES as error:
+        is_path = _is_path(name) and "\0" not in name
+        found = [failed(os.path.abspath(name) if is_path else name, explain(error, name))]
+    if report and len(found) == 1:
+        found[0].fields = {key: value for key, value in report.items() if key not in _NOT_PASSED_ON}
+    return found
+
+
+def _is_path(name: str) -> bool:
+    return os.sep in name or "/" in name or "." in name or not name
+
+
+def _by_id(name: str, store: str | None) -> list[Session]:
+    found = [] if _is_path(name) else with_id(name)
+    refuse_several([(session.id, session.path) for session in found])
+    if found:
+        return found
+    from cr.cli.backups import why_gone
+
+    why = "no such file" if _is_path(name) else "no such file, and no session has such an id"
+    raise Trouble(why_gone(name, store) or why)
+
+
+def pick(found: Iterable[Session], question: str) -> list[Session]:
+    """Offer the first five."""
+    from cr.cli.screen import ask
+
+    offered = list(islice(found, 5))
+    chosen = ask([scan(session) for session in offered], question) if offered else None
+    return [] if chosen is None else [offered[chosen]]

@@ -1,0 +1,92 @@
+"""The pieces that the views share. A line is a style and a text."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections import Counter
+from collections.abc import Iterator
+
+from cr.actions.find import with_id
+from cr.model.times import seconds
+from cr.render.labels import plural
+from cr.render.safe import shell_command
+from cr.repair.problems import NOTE
+from cr.storage.lines import Json
+
+Line = tuple[str, str]
+
+
+def size_in_words(size: float) -> str:
+    for unit in ("B", "kB", "MB"):
+        if size < 1000:
+            return f"{size:.0f} {unit}"
+        size /= 1000
+    return f"{size:.1f} GB"
+
+
+def age_in_words(stamp: str | None) -> str:
+    age = max(0, time.time() - (seconds(stamp or "") or 0))
+    units = ((86400, "d"), (3600, "h"), (60, "m"))
+    return next((f"{age // size:.0f}{unit} ago" for size, unit in units if age >= size), "now")
+
+
+def short_path(path: str) -> str:
+    home = os.path.join(os.path.expanduser("~"), "")
+    return "~/" + path[len(home) :] if path.startswith(home) else path
+
+
+def short_id(report: Json) -> str:
+    """The id without a subagent's prefix, which would be all that is seen of it."""
+    return str(report["session"] or "-").removeprefix("agent-")[:8]
+
+
+def target_of(report: Json) -> str:
+    """The shortest name that a command will find it by."""
+    if [session.path for session in with_id(report["session"] or "")] == [report["path"]]:
+        return str(report["session"])
+    path = os.path.relpath(report["path"]) if report["path"] != "-" else "-"
+    return str(report["path"]) if path.startswith(("..", "-")) else path
+
+
+def heading(style: str, word: str, report: Json, rest: str = "") -> Line:
+    about = report.get("title") or short_path(report["path"]).removesuffix(
+        f"/{report['session']}.jsonl"
+    )
+    room = 58 - len(rest)
+    about = about if len(about) <= room or report.get("title") else "..." + about[3 - room :]
+    return f"{style} row", f"{word:9} {short_id(report):8}  {rest}{about}"
+
+
+def problem_lines(report: Json, with_notes: bool) -> Iterator[Line]:
+    for problem in report["problems"]:
+        is_note = problem["effect"] == NOTE
+        detail, command = problem["detail"], problem.get("command")
+        if with_notes or not is_note or (command and problem["code"] == "abandoned-branch"):
+            where = [f"line {problem['line']}"] * bool(problem["line"])
+            where += [f"{problem['count']} times"] * (problem["count"] > 1)
+            where_and_code = ", ".join([*where, problem["code"]])
+            text = f"{'Note: ' * is_note}{detail.rstrip('.')} ({where_and_code})."
+            yield "dim" if is_note and not command else "", f"  - {text}"
+            if command:
+                yield "", "    The way out:"
+                yield "run", f"    {command}"
+
+
+def resume_lines(report: Json) -> Iterator[Line]:
+    if report.get("resume"):
+        yield "", "  Resume it with:"
+        yield "run", f"    {report['resume']}"
+
+
+def next_step(report: Json) -> Iterator[Line]:
+    is_empty = any(problem["code"] == "no-messages" for problem in report["problems"])
+    yield "", "  If it has a backup, restore it with:" if is_empty else "  Repair it with:"
+    command = ["cr-backup", "--restore"] if is_empty else ["cr-fix"]
+    yield "run", f"    {shell_command([*command, target_of(report)])}"
+
+
+def totals(tally: Counter[str], noun: str = "session") -> Iterator[Line]:
+    if (total := tally.total()) > 1:
+        counts = ", ".join(f"{count:,} {word}" for word, count in tally.most_common() if word)
+        yield "", f"{plural(total, noun)}{': ' * bool(counts)}{counts}."

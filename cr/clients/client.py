@@ -1,0 +1,21 @@
+"""The interface to a client: where its sessions live, how they are read, how they are repaired."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+from cr.clients.home import Home
+from cr.model.reader import Reader
+
+if TYPE_CHECKING:
+    from cr.repair.case import Repairs
+
+
+class Client(NamedTuple):
+    name: str  # as reports and --client spell it
+    home: Home
+    reader: Reader
+    # Imports the replay, the editor and the rules, which a scan or an export has no need of.
+    # None for a client whose sessions can be read, but not checked.
+    repairs: Callable[[], Repairs] | None = None

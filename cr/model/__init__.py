@@ -1,0 +1,1 @@
+"""What a transcript holds, in the same terms for every client."""

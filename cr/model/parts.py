@@ -1,0 +1,81 @@
+"""Divide a transcript's lines among its sessions, or among its branches."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from cr.model.record import BOOKKEEPING, DAMAGED, HEADER, SIDECHAIN, Record, in_file_order
+from cr.model.replay import Replay
+from cr.model.transcript import Transcript
+from cr.model.tree import Tree, branches
+from cr.storage.salvage import salvage
+
+
+def owners(transcript: Transcript) -> Iterator[tuple[Record, tuple[str, ...]]]:
+    """Each record and its sessions: by its own word, or that of the record it is about."""
+    records = transcript.records
+    by_id = {r.id: r.session for r in records if r.id and r.session}
+    for is_damaged, group in groupby(records, lambda r: r.kind is DAMAGED):
+        if is_damaged:
+            yield from _owners_of_damaged(transcript, list(group), by_id)
+            continue
+        for record in group:
+            session = record.session or by_id.get(record.parent or "")
+            if session and record.id:
+                by_id[record.id] = session
+            yield record, (session,) if session else ()
+
+
+def _owners_of_damaged(
+    transcript: Transcript, run: list[Record], by_id: dict[str, str]
+) -> Iterator[tuple[Record, tuple[str, ...]]]:
+    reader = transcript.reader
+    for records, _, pieces in salvage(run, transcript.bytes_of, reader.is_record):
+        sessions = {records[0].session}
+        for piece in pieces:
+            facts = Record(0, 0, 0)
+            reader.describe(facts, piece.data or {})
+            sessions.add(facts.session or by_id.get(facts.parent or ""))
+        for record in records:
+            yield record, tuple(sorted(filter(None, sessions)))
+
+
+def by_session(transcript: Transcript) -> tuple[dict[str, list[Record]], list[Record]]:
+    """Each session's lines, with the ancestors that it took over in a fork, and the rest."""
+    records = transcript.records
+    talkers = [r for r in records if r.kind.is_message]
+    main = [r for r in talkers if not r.flags & SIDECHAIN] or talkers
+    parts: dict[str, list[Record]] = {r.session: [] for r in main if r.session}
+    rest = []
+    for record, sessions in owners(transcript):
+        is_placed = False
+        for session in sessions:
+            if session in parts:
+                parts[session].append(record)
+                is_placed = True
+        if not is_placed:
+            rest.append(record)
+    if len(parts) > 1:
+        tree = Tree(records, guess=False)
+        for session, own in parts.items():
+            kept = set(own)
+            joints = [up for r in own if r.kind.is_linked and (up := tree.above(r))]
+            ancestors = {r for up in joints if up not in kept for r in tree.climb(up, kept)}
+            if ancestors:
+                parts[session] = in_file_order(kept | tree.beside(ancestors))
+    return parts, rest
+
+
+def by_branch(replay: Replay) -> Iterator[tuple[Record, list[Record]]]:
+    """The tip of each abandoned branch, and the lines of a session that ends there."""
+    records = replay.transcript.records
+    tree = Tree(records)
+    about: dict[str | None, list[Record]] = {}
+    for record in records:
+        if record.kind in (HEADER, BOOKKEEPING):
+            about.setdefault(None if record.kind is HEADER else record.parent, []).append(record)
+    for branch in branches(replay, records):
+        kept = set(tree.climb(branch.tip, set()))
+        kept |= tree.beside(kept) | tree.compactions_over(kept, branch.tip)
+        books = [r for name in {None, *(r.id for r in kept)} for r in about.get(name, ())]
+        kept.update(r for r in books if r.session in (None, branch.tip.session))
+        yield branch.tip, in_file_order(kept)

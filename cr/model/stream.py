@@ -1,0 +1,135 @@
+"""The one stream of messages, read from whatever can be read. Exports and titles feed on it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from cr.model.blocks import CALL_TYPES, MEDIA_TYPES, type_of
+from cr.model.message import Call, Media, Message, Part, Result, Text, Thinking, parts_of
+from cr.model.reader import Reader, ReadLine, Role
+from cr.model.record import Record
+from cr.model.replay import Replay
+from cr.model.transcript import Transcript
+from cr.storage.lines import File, Json, parse_exactly, read_lines, string
+from cr.storage.salvage import salvage
+
+OVERSIZED = 8 << 20
+_TORN, _SALVAGED, _SUBAGENT = "from a half-written line", "from a damaged line", "subagent"
+_COUNTS = ("messages", "malformed", "oversized", "no_text", "base64_omitted", "tools_omitted")
+
+
+class Stream:
+    def __init__(
+        self, reader: Reader, tools: bool = False, thinking: bool = False, images: bool = False
+    ) -> None:
+        """Without `tools` or `thinking`, those parts are left out. `images` is for the counts."""
+        self.reader = reader
+        self.tools, self.thinking, self.images = tools, thinking, images
+        self.counts = dict.fromkeys(_COUNTS, 0)
+        self._calls: dict[str, Call] = {}
+
+    def in_file_order(self, file: File) -> Iterator[Message]:
+        for line, data, remark in self.reader.once_each(self._lines(file)):
+            if data is None:
+                yield Message(Role.DAMAGE, line, [])
+            elif message := self.message(data, line, remark):
+                yield message
+
+    def of_records(self, transcript: Transcript, records: Iterable[Record]) -> Iterator[Message]:
+        found = (self.message(transcript.data(record), record.line) for record in records)
+        return filter(None, found)
+
+    def as_replayed(self, replay: Replay) -> Iterator[Message]:
+        """Without the results and calls that the client drops."""
+        transcript, last = replay.transcript, replay.last_reply
+        dropped = set(replay.pairing.strays)
+        for call, record in replay.pairing.open.items():
+            if not last or record.reply != last.reply:
+                dropped.add((record, call))
+        originals = {override: record for record, override in replay.overrides.items()}
+        yield from self.of_records(transcript, filter(None, [replay.boundary]))
+        for speaker in replay.spoken:
+            record = originals.get(speaker, speaker)
+            data = transcript.data(record)
+            blocks = self.reader.blocks(data if record is speaker else transcript.data(speaker))
+            if dropped:
+                blocks = [block for block in blocks if (record, _pair_id(block)) not in dropped]
+            if message := self.message(data, record.line, blocks=blocks):
+                yield message
+
+    def _lines(self, file: File) -> Iterator[ReadLine]:
+        file.seek(0)
+        damaged: list[tuple[int, bytes]] = []
+        for number, line, data in read_lines(file):
+            if len(line) > OVERSIZED:
+                self.counts["oversized"] += 1
+            if data is None and (data := parse_exactly(line)) is None:
+                if damaged or not line.isspace():
+                    damaged.append((number, line))
+                continue
+            if damaged:
+                yield from self._salvaged(damaged)
+                damaged = []
+            yield number, data, ""
+        yield from self._salvaged(damaged)
+
+    def _salvaged(self, run: list[tuple[int, bytes]]) -> Iterator[ReadLine]:
+        for lines, text, pieces in salvage(run, lambda line: line[1], self.reader.is_record):
+            if text.isspace():
+                continue
+            number = lines[0][0]
+            self.counts["malformed"] += 1
+            yield number, None, ""
+            for piece in pieces:
+                if data := piece.data if piece.raw else piece.data and self.reader.torn(piece.data):
+                    yield number, data, _SALVAGED if piece.raw else _TORN
+
+    def message(
+        self, data: Json, line: int, remark: str = "", blocks: list[Any] | None = None
+    ) -> Message | None:
+        reader = self.reader
+        role = reader.role(data)
+        if role is None:
+            return None
+        if role is Role.BOUNDARY:
+            return Message(role, line, [])
+        parts: list[Part] = []
+        for block in reader.blocks(data) if blocks is None else blocks:
+            if self.tools or not self._leaves_out(block):
+                parts += parts_of(block, self._calls)
+        if parts and not self.thinking:
+            parts = [part for part in parts if type(part) is not Thinking]
+        if not parts:
+            self.counts["no_text"] += 1
+            return None
+        self.counts["messages"] += 1
+        media = [part for part in parts if type(part) is Media]
+        for medium in media:
+            self.counts["base64_omitted"] += not (self.images and medium.kind == "image")
+        words = ""
+        if role is Role.USER:
+            words = reader.typed_words("\n".join([p.text for p in parts if type(p) is Text]))
+            if type(parts[0]) is Result:
+                role = Role.TOOL
+            elif not (words or media):
+                role = Role.NOTICE
+        envelope = reader.envelope(data)
+        if envelope and envelope.is_subagent:
+            remark = remark or _SUBAGENT
+        return Message(role, line, parts, envelope.time if envelope else "", remark, words, data)
+
+    def _leaves_out(self, block: Any) -> bool:
+        """Whether it is a call or a result, which is then counted instead of decoded."""
+        kind = type_of(block)
+        if kind not in CALL_TYPES and not kind.endswith("tool_result"):
+            return False
+        self.counts["tools_omitted"] += 1
+        if type(content := block.get("content")) is list:
+            self.counts["base64_omitted"] += sum(type_of(b) in MEDIA_TYPES for b in content)
+        return True
+
+
+def _pair_id(block: Any) -> str | None:
+    key = {"tool_use": "id", "tool_result": "tool_use_id"}.get(type_of(block))
+    return string(block.get(key)) if key else None

@@ -1,0 +1,28 @@
+"""Timestamps, which records and reports spell in ISO 8601."""
+
+import time
+from datetime import datetime, timedelta, timezone
+
+
+def seconds(stamp: str) -> float | None:
+    if stamp[10:11] not in "T ":  # Python takes any character here, and the clients do not
+        return None
+    try:
+        return datetime.fromisoformat(stamp.replace("Z", "+00:00")).timestamp()
+    except (ValueError, OverflowError, OSError):
+        return None
+
+
+def timestamp(moment: float) -> str:
+    """To the millisecond, as in a record."""
+    since = timedelta(milliseconds=round(moment * 1e3))
+    exact = datetime(1970, 1, 1, tzinfo=timezone.utc) + since
+    return exact.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def report_time(moment: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))
+
+
+def just_after(stamp: str) -> str:
+    return timestamp((seconds(stamp) or 0) + 0.001)

@@ -1,0 +1,128 @@
+"""How many tokens a replay is, and how many its model can take. Recorded usage comes first."""
+
+import re
+from bisect import bisect_left
+from operator import attrgetter
+
+from cr.model.record import ASSISTANT, BOUNDARY, MEDIA, Record
+from cr.model.replay import Replay
+from cr.model.transcript import Transcript
+
+# Characters of content per token: real sessions have 1.5 to 2.9 at the median, by model.
+USUAL_DENSITY = 2.5
+LOWEST_DENSITY = 1.0
+HIGHEST_DENSITY = 4.5
+MEDIA_TOKENS = 1600
+SMALL_WINDOW, LARGE_WINDOW = 200_000, 1_000_000
+# Every other model, known or not, is taken to have the large window.
+_HAS_SMALL_WINDOW = r"-3[-.].*(opus|sonnet|haiku)|(opus|sonnet|haiku)-4([-.][0-6])?(?![-.]?\d\b)"
+# Less growth than this says more about the client's own text than about the conversation.
+_ENOUGH_GROWTH = 20_000
+
+
+def media_counts(replay: Replay) -> dict[Record, int]:
+    return {record: len(replay.transcript.media(record)) for record in replay.sent_with(MEDIA)}
+
+
+def estimate(replay: Replay) -> int:
+    """What the last reply recorded, plus what came after it; failing that, a count by size."""
+    used, later = _last_usage(replay)
+    if used and (used >= replay.weight / HIGHEST_DENSITY or _follows_the_file(replay)):
+        return used + int(later / USUAL_DENSITY)
+    media = sum(media_counts(replay).values())
+    return int(replay.weight / USUAL_DENSITY) + media * MEDIA_TOKENS
+
+
+def least(replay: Replay) -> int:
+    """A size that the next request is sure to reach."""
+    used, later = _last_usage(replay)
+    by_usage, by_size = used + later / HIGHEST_DENSITY, replay.weight / HIGHEST_DENSITY
+    return int(by_usage if by_usage >= by_size or (used and _follows_the_file(replay)) else by_size)
+
+
+def _last_usage(replay: Replay) -> tuple[int, int]:
+    """The tokens after the last reply, if it is newer than the compaction; the weight since."""
+    reply, later = replay.last_reply, 0
+    if not reply or (replay.boundary and reply.rank < replay.boundary.rank):
+        return 0, replay.weight
+    for record in reversed(replay.spoken):
+        if record is reply or record is replay.overrides.get(reply):
+            break
+        later += record.weight
+    return usage(replay.transcript, reply), later
+
+
+def _follows_the_file(replay: Replay) -> bool:
+    """Whether usage moves from reply to reply. A number that stands still was not measured."""
+    used = usages(replay)
+    return bool(used) and max(used) - min(used) >= min(_ENOUGH_GROWTH, replay.weight / 100)
+
+
+def density(replay: Replay) -> float:
+    """Characters per token, from this session's own growth. It errs towards more tokens."""
+    messages, transcript = replay.messages, replay.transcript
+    replies = [at for at, record in enumerate(messages) if record.is_model_reply]
+    if not replies:
+        return USUAL_DENSITY
+    first, last = replies[0], replies[-1]
+    growth = usage(transcript, messages[last]) - usage(transcript, messages[first])
+    if growth < _ENOUGH_GROWTH:
+        return USUAL_DENSITY
+    own = sum(record.weight for record in messages[first + 1 : last + 1]) / growth
+    return min(max(own, LOWEST_DENSITY), USUAL_DENSITY)
+
+
+def window(replay: Replay) -> int:
+    """That of the last reply's model, unless the session is seen to have used more."""
+    transcript, reply = replay.transcript, replay.last_reply
+    model = transcript.reader.model(transcript.data(reply)) if reply else ""
+    peaks = usages(replay)
+    reply = None
+    for record in transcript.records:
+        if record.kind is BOUNDARY and reply:
+            peaks.append(usage(transcript, reply))
+        elif record.is_model_reply:
+            reply = record
+    used = max(peaks, default=0)
+    is_small = re.search(_HAS_SMALL_WINDOW, model) and "[1m]" not in model
+    if is_small and used <= SMALL_WINDOW:
+        return SMALL_WINDOW
+    return LARGE_WINDOW if used <= LARGE_WINDOW else 2 * used
+
+
+def usages(replay: Replay) -> list[int]:
+    """Of each reply since the last compaction."""
+    floor = replay.boundary.rank if replay.boundary else -1
+    replies = {r.reply: r for r in replay.messages if r.is_model_reply and r.rank > floor}
+    return [used for reply in replies.values() if (used := usage(replay.transcript, reply))]
+
+
+def usage(transcript: Transcript, reply: Record) -> int:
+    """The size of the context after this reply; 0 if it is not recorded."""
+    return sum(transcript.reader.usage(transcript.data(reply)))
+
+
+def had_seen(transcript: Transcript, reply: Record, start: Record, end: Record) -> bool | None:
+    """Whether the model, when it wrote `reply`, had the turns from the reply `start` to `end`.
+
+    Its request is then about as large as `end`'s, or larger. Without them it is nearer to
+    `start`'s. None if the recorded usage cannot tell.
+    """
+    (own, _), (first, _), (last, answer) = (
+        transcript.reader.usage(transcript.data(record)) for record in (reply, start, end)
+    )
+    if not (own and first and last) or own == last:
+        return None
+    new = _weight_asked(transcript, reply) / HIGHEST_DENSITY
+    without = first - _weight_asked(transcript, start) / HIGHEST_DENSITY
+    return own - new > (without + last + answer) / 2
+
+
+def _weight_asked(transcript: Transcript, reply: Record) -> int:
+    """Of what was said between this reply and the one before it in the file."""
+    records, weight = transcript.records, 0
+    for at in range(bisect_left(records, reply.rank, key=attrgetter("rank")) - 1, -1, -1):
+        if records[at].kind is ASSISTANT:
+            break
+        weight += records[at].weight
+    return weight

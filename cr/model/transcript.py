@@ -1,0 +1,167 @@
+"""A transcript: its records, over an open file that is read again only to edit or render."""
+
+from __future__ import annotations
+
+import io
+import uuid
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from cr.errors import Trouble
+from cr.model.blocks import MEDIA_TYPES, flatten, type_of
+from cr.model.reader import Reader
+from cr.model.record import DAMAGED, LOOSE, PROGRESS, Record
+from cr.storage.lines import File, Json, chunks, parse, parse_exactly, read_lines
+
+MAX_RECORDS = 2_000_000
+# Past this many progress records, a run of them is kept as one, or memory would follow them.
+PROGRESS_KEPT = 10_000
+
+
+class Transcript:
+    def __init__(self, file: File, reader: Reader, session: str, start: int = 0) -> None:
+        """With `start`, only what follows that offset is read, and lines count from there."""
+        self.file = file
+        self.reader = reader
+        self.session = session
+        self.encoding = "utf-8"  # of the source; `file` is always UTF-8
+        self.opening: Json = {}  # the first record that says where the session ran
+        self.records = self._read(start, set())
+        if wanted := self._folded_parents():
+            self.records = self._read(start, wanted)
+        reader.finish(self.records, self.data, session)
+
+    def _read(self, offset: int, wanted: set[str | None]) -> list[Record]:
+        records: list[Record] = []
+        describe, add = self.reader.describe, records.append
+        progress = number = 0
+        line = b""
+        self.file.seek(offset)
+        for number, line, data in read_lines(self.file):
+            record = Record(offset, len(line), number)
+            offset += record.size
+            if data is not None:
+                describe(record, data)
+            else:
+                self._look_closer(record, line)
+            if record.kind is PROGRESS:
+                progress += 1
+                if progress > PROGRESS_KEPT and _fold(records[-1], record, wanted):
+                    continue
+            elif number > MAX_RECORDS and len(records) >= MAX_RECORDS:
+                raise Trouble(f"line {number}: more than the limit of {MAX_RECORDS:,} records")
+            add(record)
+        self.size, self.line_count, self.progress_count = offset, number, progress
+        self.is_closed = line.endswith(b"\n")
+        return records
+
+    def _look_closer(self, record: Record, line: bytes) -> None:
+        if data := parse_exactly(line):
+            self.reader.describe(record, data)
+            record.flags |= LOOSE
+        elif not line.isspace():
+            record.kind = DAMAGED
+
+    @property
+    def is_folded(self) -> bool:
+        return self.progress_count > PROGRESS_KEPT
+
+    def _folded_parents(self) -> set[str | None]:
+        if not self.is_folded:
+            return set()
+        parents = {r.parent for r in self.records if r.kind.is_linked}
+        return parents - {r.id for r in self.records} - {None, ""}
+
+    def source_bytes(self, record: Record) -> bytes:
+        self.file.seek(record.offset)
+        line = self.file.read(record.size)
+        if len(line) < record.size:
+            raise Trouble("the file shrank while it was being read")
+        return line
+
+    def bytes_of(self, record: Record) -> bytes:
+        return self.source_bytes(record) if record.raw is None else record.raw
+
+    def data(self, record: Record) -> Json:
+        return parse(self.bytes_of(record)) or {}
+
+    def exact_data(self, record: Record) -> Json:
+        """The record's object, fit to be written again."""
+        return parse_exactly(self.bytes_of(record)) or {}
+
+    def media(self, record: Record) -> list[Json]:
+        blocks = flatten(self.reader.blocks(self.data(record)))
+        return [block for block in blocks if type_of(block) in MEDIA_TYPES]
+
+    def words(self, record: Record) -> str:
+        """What the user typed in it."""
+        return self.reader.words_of(self.data(record))
+
+    def blocks(self, record: Record) -> list[Any]:
+        return self.reader.blocks(self.exact_data(record))
+
+    def rewrite(self, record: Record, raw: bytes) -> None:
+        """Give a record new bytes, and take its facts from them."""
+        rank, session = record.rank, record.session
+        Record.__init__(record, record.offset, record.size, record.line)
+        record.rank, record.raw = rank, raw
+        _, _, data = next(read_lines(io.BytesIO(raw)))
+        if data is None:
+            self._look_closer(record, raw)
+        else:
+            self.reader.describe(record, data)
+        record.session = record.session or session
+
+    def new_record(self, raw: bytes, near: Record) -> Record:
+        """A record that is not yet in the file."""
+        record = Record(-1, 0, near.line)
+        record.rank, record.session = near.rank, near.session
+        self.rewrite(record, raw + b"\n")
+        self.progress_count += record.kind is PROGRESS
+        return record
+
+    def new_id(self, purpose: str, near: Record) -> str:
+        """The same on every run, so that a dry run shows the real plan."""
+        return derived_id(self.session, purpose, near.id, near.line, near.rank, self.size)
+
+    def output(self, records: Iterable[Record]) -> Iterator[bytes]:
+        """These records as a file. Neighbours that were not edited are copied in one piece."""
+        start = end = 0
+        for record in records:
+            if record.raw is None and record.offset == end:
+                end += record.size
+                continue
+            yield from self._copy(start, end)
+            if record.raw is None:
+                start, end = record.offset, record.offset + record.size
+            else:
+                start = end = 0
+                yield record.raw
+        yield from self._copy(start, end)
+
+    def _copy(self, start: int, end: int) -> Iterator[bytes]:
+        last = b"\n"
+        for last in chunks(self.file, start, end - start):
+            yield last
+        if not last.endswith(b"\n"):
+            yield b"\n"
+
+    def last_node(self) -> Record:
+        nodes = (r for r in reversed(self.records) if r.kind.is_node)
+        return next(nodes, self.records[-1] if self.records else Record(0, 0, 0))
+
+
+def _fold(run: Record, record: Record, wanted: set[str | None]) -> bool:
+    """Add a progress record to the run before it, if both hang from the same message."""
+    if run.kind is not PROGRESS or run.id in wanted or run.session != record.session:
+        return False
+    if record.parent != run.id and record.parent != run.parent:
+        return False
+    run.size += record.size
+    run.id = record.id
+    return True
+
+
+def derived_id(*facts: object) -> str:
+    """A UUID that depends on `facts` alone. It passes for version 4, which clients expect."""
+    return str(uuid.UUID(bytes=uuid.uuid5(uuid.NAMESPACE_URL, ascii(facts)).bytes, version=4))

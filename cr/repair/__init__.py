@@ -1,0 +1,1 @@
+"""Find a transcript's problems and plan their repair, in memory."""

@@ -1,0 +1,137 @@
+"""What a rule is given: a transcript, its replay, and what its client is like."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from cr.model.blocks import as_blocks, type_of
+from cr.model.record import Record
+from cr.model.replay import Replay
+from cr.model.transcript import Transcript
+from cr.model.tree import Branch, branches
+from cr.repair.complaints import NAMES_A_MESSAGE, REJECTED, is_about_the_file, says
+from cr.repair.editor import Editor
+from cr.repair.edits import SetBlocks
+from cr.repair.finding import Finding
+from cr.repair.problems import Risk
+from cr.storage.lines import File
+
+# Another provider that has just accepted these is not held to them.
+_ANTHROPIC_LIMITS = {
+    "empty-text", "blank-text", "server-tool-pair", "bad-image", "bad-document",
+    "request-too-large",
+}  # fmt: skip
+
+
+class Wishes(NamedTuple):
+    """What the user asks for beyond a repair."""
+
+    tidy: bool = False
+    fit: int | None = None
+    keep_turns: int | None = None
+    leaf: str | None = None
+    unhide: bool = False
+
+
+class Habits(NamedTuple):
+    """What the version of the client that wrote a file does with it."""
+
+    harmless: frozenset[str] = frozenset()  # problems that it gets past, unless it was rejected
+    restarts: bool = False  # a second root is a deliberate fresh start
+    adapts_foreign_ids: bool = False  # it rewrites the tool ids of other providers
+    stops_at_bad_line: bool = False  # any unreadable line hides what follows it
+    needs_reply: bool = False  # it empties a file that holds no reply
+    chains_results: bool = False  # parallel results hang one below the other, not from their calls
+    drops_open_calls: bool = False  # and sends the rest of their reply
+
+
+class Repairs(NamedTuple):
+    """All that a client needs, beyond its reader, to be checked and repaired.
+
+    Rules run in three phases. A phase runs only once those before it find nothing to mend.
+    """
+
+    replay: Callable[[Transcript, Record | None], Replay]
+    editor: Editor
+    habits: Callable[[Transcript], Habits]
+    structure: Sequence[Rule]
+    content: Sequence[Rule] = ()
+    last: Sequence[Rule] = ()
+    # The offset from which a check of a big file may read, since the client reads no further back.
+    tail_start: Callable[[File], int] | None = None
+
+
+class Case:
+    """A transcript under examination. The engine keeps it up to date; rules only read it."""
+
+    def __init__(
+        self, transcript: Transcript, repairs: Repairs, wishes: Wishes, path: str, is_live: bool
+    ) -> None:
+        self.transcript, self.repairs, self.wishes = transcript, repairs, wishes
+        self.path, self.is_live = path, is_live
+        self.editor, self.habits = repairs.editor, repairs.habits(transcript)
+        self.applied: set[str] = set()  # the codes of all that was carried out so far
+        self.mended: set[str] = set()  # those among them that were faults, or wishes
+        self.first_altered: Record | None = None  # where the content that is sent first changed
+        self.was_rejected = self._names_a_message = False
+        self.look_again()
+
+    def look_again(self) -> None:
+        transcript = self.transcript
+        self.replay = self.repairs.replay(transcript, None)
+        vars(self).pop("branches", None)
+        errors = self.replay.final_errors
+        texts = {r: transcript.reader.error_text(transcript.data(r)) for r in errors}
+        self.complaints = {r: text for r, text in texts.items() if is_about_the_file(text)}
+        self.error = "\n".join(dict.fromkeys(self.complaints.values()))
+        self.was_rejected |= self.ends_in(REJECTED)
+        self._names_a_message |= self.ends_in(NAMES_A_MESSAGE)
+
+    @cached_property
+    def branches(self) -> list[Branch]:
+        return branches(self.replay, self.replay.records)
+
+    def ends_in(self, pattern: str) -> bool:
+        return bool(self.error) and says(self.error, pattern)
+
+    def forgives(self, code: str) -> bool:
+        if code in _ANTHROPIC_LIMITS and not self.replay.goes_to_anthropic:
+            return not self.error
+        return code in self.habits.harmless and not self.was_rejected
+
+    @property
+    def needs_anthropic_shapes(self) -> bool:
+        """Other providers have their own ids and signatures, and accept them."""
+        return self.replay.goes_to_anthropic or self._names_a_message
+
+
+Rule = Callable[[Case], Iterable[Finding]]
+# Gives the blocks that take a block's place, or None to leave it.
+Mender = Callable[[Any], list[Any] | None]
+
+
+def mend_blocks(
+    case: Case, records: Iterable[Record], code: str, mender: Mender, risk: Risk = Risk.NONE
+) -> Iterator[Finding]:
+    """One finding for each record in which `mender` changes a block, also inside a result."""
+    for record in records:
+        blocks = _mended(case.transcript.blocks(record), mender)
+        if blocks is not None:
+            edits = [SetBlocks(record, blocks)]
+            yield Finding(code, record, edits, note=case.forgives(code), risk=risk)
+
+
+def _mended(blocks: list[Any], mender: Mender, nested: bool = False) -> list[Any] | None:
+    result: list[Any] = []
+    changed = False
+    for block in blocks:
+        new = mender(block)
+        is_result = type_of(block) == "tool_result" and not nested
+        if new is None and is_result and isinstance(block.get("content"), list):
+            inner = _mended(as_blocks(block["content"]), mender, nested=True)
+            new = None if inner is None else [block | {"content": inner}]
+        changed |= new is not None
+        result += [block] if new is None else new
+    return result if changed else None

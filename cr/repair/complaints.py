@@ -1,0 +1,54 @@
+"""What a recorded error says: whether it is about the file at all, and about which part of it."""
+
+import re
+
+REJECTED = r"(?<![\w.,])400(?![\w.,]\w)|invalid_request_error|messages\.\d+"
+NAMES_A_MESSAGE = r"messages\.\d+"
+POLICY = r"usage polic"
+# Errors about plans and models name the context window too, so it must be said to be exceeded.
+TOO_LONG = (
+    r"(prompt|conversation|input) (is )?too long|context (limit|window|length|size) (was |is )?"
+    r"(reached|exceeded|full)|context.(length|window).exceeded|context overflow"
+    r"|(exceed\w*|reached|ran out of room in) .{0,40}context.(length|window|limit|size)"
+    r"|maximum (prompt|context) length|token count.{0,30} exceeds|exceeded model token limit"
+)
+UNKNOWN_BLOCK = r"content\.\d+[\w.]*: Input tag '(\w+)' found"
+LIMIT = r"(?:> (?=\d+ maximum)|length is |limit of |limit: |allowed \()(\d{4,9})"
+TOO_LARGE = r"request.too.large|\b413\b|Request exceeds the maximum size"
+BAD_THINKING = (
+    r"signature.{0,40}thinking|thinking.{0,100}(signature|modified|must contain)"
+    r"|Invalid .data. in .redacted|invalid_encrypted_content"
+)
+_REFUSED = r"exceed|too large|not (be )?process|invalid|not valid|dimension|not match|empty|pages"
+BAD_IMAGE = rf"^(?=.*\bimages?\b).*({_REFUSED})"
+BAD_DOCUMENT = rf"^(?=.*\bPDF\b).*({_REFUSED}|password)"
+BAD_SERVER_RESULT = (
+    r"encrypted_|Advisor tool result|in `\w+_tool_result` blocks|server_tool_use\.id"
+)
+UNANSWERED = r"ids were found without|tool use concurrency"
+PREFILL = r"does not support assistant message prefill|content field in the Message .* is empty"
+
+_NOT_THE_FILE = (
+    r"credit balance|billing|quota|usage limit|extra usage|your (plan|subscription)"
+    r"|filtering policy|must precede an|rate.limit|\b429\b"
+)
+_PASSING = r"/login|hit your .*limit|overloaded|connection|timed out|socket"
+# A gateway relays the API's answer under a status of its own, so the body decides.
+_RELAYED = r"invalid_request_error|messages\.\d+|status(.code)?\W{1,3}(400|413)\b"
+
+
+def says(error: str, pattern: str) -> bool:
+    return bool(re.search(pattern, error, re.IGNORECASE | re.MULTILINE))
+
+
+def is_about_the_file(error: str) -> bool:
+    if says(error, NAMES_A_MESSAGE) and not says(error, "must precede an"):
+        return True
+    if says(error, _NOT_THE_FILE):
+        return False
+    status = re.search(r"(?<![\w.])[45]\d\d(?![\w.,])", error[:24])
+    if not status:
+        return not says(error, _PASSING)
+    if status[0] in ("401", "403"):
+        return False
+    return status[0] in ("400", "413", "422") or says(error, f"{_RELAYED}|{TOO_LONG}")

@@ -1,0 +1,145 @@
+"""The last word on a plan. It knows no rule: it compares the replay and the text, before and after.
+
+Whatever was sent must still be sent, in order and with every string in it. There are two
+exceptions: what the plan declares, and what the file itself shows to be superseded.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+from itertools import pairwise
+from operator import attrgetter
+
+from cr.errors import Refusal
+from cr.model.record import ASSISTANT, DAMAGED, ERROR, FILLER, SUMMARY, Record
+from cr.model.replay import Replay
+from cr.model.tree import Tree
+from cr.repair.case import Habits
+from cr.repair.finding import Finding
+from cr.repair.plan import Plan
+from cr.repair.problems import BLOCKS, Risk
+from cr.repair.seen import Seen
+
+
+def vet(plan: Plan, habits: Habits) -> Risk:
+    """Refuse a plan that does harm which it did not declare. Returns its risk."""
+    if not plan.is_settled:
+        raise Refusal("the repair does not come to an end")
+    risk = _Guard(plan).vet()
+    if habits.needs_reply and not any(r.kind is ASSISTANT for r in plan.transcript.records):
+        raise Refusal("it holds no reply, and the client empties a file without one")
+    return risk
+
+
+class _Guard:
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.transcript = plan, plan.transcript
+        self.was_sent, self.is_sent = _sent(plan.before), _sent(plan.after)
+        self.taken_out = {record for part in plan.other_sessions for record in part}
+        self.dropped_by = {record: f for f in plan.applied for record in f.drops}
+        self.thinned = {f.record for f in plan.applied if f.risk >= Risk.LOW}
+
+    def vet(self) -> Risk:
+        plan, risk = self.plan, self.plan.risk
+        removed = set(plan.removed)
+        unsent = {*self.was_sent, *plan.reachable}.difference(self.is_sent, removed)
+        for record, before, after in plan.changes():
+            if before is not None and record not in unsent:
+                self._compare(record, before, after)
+        for record in sorted(unsent - self.taken_out, key=attrgetter("line")):
+            if record not in self.dropped_by and self._is_superseded(record):
+                risk = max(risk, Risk.LOW if record.kind.is_message else Risk.NONE)
+            else:
+                self._compare(record, self.transcript.bytes_of(record), None)
+        self._check_order()
+        return risk
+
+    def _compare(self, record: Record, before: bytes, after: bytes | None) -> None:
+        if record in self.taken_out:
+            return
+        was = Seen(self.transcript.reader, before)
+        now = self._twins(record) if after is None else [after]
+        kept = [Seen(self.transcript.reader, line) for line in now]
+        if finding := self.dropped_by.get(record):
+            is_made_up = record.flags & (ERROR | FILLER)
+            if record in self.was_sent and not is_made_up and was.loses_text(kept):
+                _check_declared(finding, record)
+        elif was.loses_text(kept):
+            raise Refusal(f"the repair would lose the text of line {record.line}")
+        elif record not in self.thinned and was.loses_extras(kept):
+            raise Refusal(f"the repair would lose thinking or media of line {record.line}")
+        elif not now and not record.kind.is_node:
+            raise Refusal(f"the repair would delete line {record.line}, which it does not know")
+
+    def _twins(self, record: Record) -> list[bytes]:
+        """The lines that are sent and have its id, or its calls or results."""
+        names = [record.id, *record.calls, *record.results]
+        return [self.transcript.bytes_of(r) for n in names if n for r in self._by_name.get(n, ())]
+
+    @cached_property
+    def _by_name(self) -> dict[str | None, list[Record]]:
+        found: dict[str | None, list[Record]] = {}
+        for record in self.is_sent:
+            for name in (record.id, *record.calls, *record.results):
+                found.setdefault(name, []).append(record)
+        return found
+
+    def _is_superseded(self, record: Record) -> bool:
+        """It was sent only because the damage hid a later compaction, or a later branch."""
+        if record not in self.was_sent or not self.plan.after.index or self._cuts_a_sound_link:
+            return False
+        if self._tree.nodes.get(record.id or "") in self._history:
+            return self._compaction_came_to_light
+        return "" < record.time <= self._newest
+
+    @cached_property
+    def _tree(self) -> Tree:
+        return Tree(self.transcript.records)
+
+    @cached_property
+    def _history(self) -> set[Record]:
+        return self._tree.history(self.plan.after)
+
+    @cached_property
+    def _newest(self) -> str:
+        return max((record.time for record in self.plan.after.messages), default="")
+
+    @cached_property
+    def _cuts_a_sound_link(self) -> bool:
+        parents = self.plan.before.parents
+        edited = (r for r in self._history if r.raw is not None)
+        kept = {record.id for record in (*self._history, *self.plan.removed)}
+        return any((parent := parents.get(r)) and parent.id not in kept for r in edited)
+
+    @cached_property
+    def _compaction_came_to_light(self) -> bool:
+        """Another one is in force than before, and the client wrote its mark or its summary."""
+        before, after = self.plan.before.boundary, self.plan.after.boundary
+        if not after or (before and before.id == after.id):
+            return False
+        damaged = {record.line for record in self.plan.removed if record.kind is DAMAGED}
+        parts = [after, *self.plan.after.having(SUMMARY)]
+        return any(record.offset >= 0 or record.line in damaged for record in parts)
+
+    def _check_order(self) -> None:
+        """Results follow their calls wherever those go, and damage may have put a turn too late."""
+        was = self.was_sent
+        turns = [r for r in self.is_sent if r in was and r.kind.is_message and not r.results]
+        for first, second in pairwise(turns):
+            is_swapped = was[first] > was[second] and first.reply != second.reply
+            if is_swapped and first.time >= second.time:
+                raise Refusal(f"the repair would swap lines {second.line} and {first.line}")
+
+
+def _sent(replay: Replay) -> dict[Record, int]:
+    """All that reaches the model, also between the messages, with its place in the order."""
+    messages = set(replay.sent)
+    records = (r for r in replay.order if r in messages or not r.kind.is_message)
+    return {record: at for at, record in enumerate(records)}
+
+
+def _check_declared(finding: Finding, record: Record) -> None:
+    if finding.risk < Risk.HIGH:
+        raise Refusal(f"the repair would lose the text of line {record.line}, and calls that safe")
+    if finding.effect != BLOCKS and not finding.is_wish:
+        raise Refusal(f"the repair would give up line {record.line} of a session that resumes")

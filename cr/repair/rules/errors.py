@@ -1,0 +1,66 @@
+"""Recorded errors. They are history, and go only when a repair answers them or on --tidy."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from cr.model.blocks import one_line
+from cr.model.record import ERROR, Record
+from cr.repair.case import Case
+from cr.repair.complaints import POLICY, PREFILL, REJECTED, TOO_LARGE, TOO_LONG, says
+from cr.repair.edits import Remove
+from cr.repair.finding import Finding
+
+# Mending these changes which turns are sent, and nothing that the API could object to.
+_NO_ANSWER = {"accidental-branch", "line-order", "stale-leaf", "hidden", "no-final-newline"}
+
+
+def api_errors(case: Case) -> Iterator[Finding]:
+    final = case.replay.final_errors
+    is_answered = bool(case.mended - _NO_ANSWER)
+    if not is_answered and (finding := _rejected(case)):
+        yield finding
+    # Where failed replies are entries of the conversation, they can be what is refused.
+    are_refused = case.habits.needs_reply and case.ends_in(PREFILL)
+    for record in reversed(case.replay.having(ERROR)):
+        if are_refused and record in final and not record.weight:
+            yield Finding("error-turns", record, [Remove(record)], drops=[record])
+            continue
+        detail = ""
+        if final and record is final[-1]:
+            cause = "The file is not the cause: log in, update or wait"
+            if record in case.complaints:
+                cause = "A repair answers it" if is_answered else "Nothing in the file explains it"
+            detail = f"The last request failed: {_quoted(case, record)}. {cause}"
+        # An error that is not understood stays even on --tidy: it is the only sign of the fault.
+        is_open = record in case.complaints and not is_answered and case.ends_in(_REFUSALS)
+        edits = [] if is_open else case.editor.dismiss(case.replay, record)
+        note = not (edits and is_answered and record in case.complaints)
+        command = _rewind(case) if detail and is_open else ()
+        yield Finding("api-error", record, edits, detail, note, command=command, drops=[record])
+
+
+_REFUSALS = f"{REJECTED}|{POLICY}|{TOO_LONG}|{TOO_LARGE}"
+
+
+def _rejected(case: Case) -> Finding | None:
+    """One rejection may be chance. The same session refused twice running will not resume."""
+    refusals = [record for record, text in case.complaints.items() if says(text, _REFUSALS)]
+    if len(refusals) < 2:
+        return None
+    detail = (
+        f"The last {len(refusals)} requests were rejected, and nothing in the file explains it:"
+        f" {_quoted(case, refusals[-1])}. The ways out: rewind with --leaf, keep only the last"
+        " turns with --keep-turns, or start afresh from cr-export --format handoff"
+    )
+    return Finding("rejected", refusals[0], detail=detail, command=_rewind(case))
+
+
+def _quoted(case: Case, error: Record) -> str:
+    return f'"{one_line(case.transcript.reader.error_text(case.transcript.data(error)), 160)}"'
+
+
+def _rewind(case: Case) -> list[str]:
+    """The command that goes back to the last reply which ended a turn."""
+    replay = case.replay
+    ends = [r for r, after in pairwise(replay.messages) if r.is_model_reply and after.is_prompt]
+    return ["cr-fix", "--leaf", ends[-1].id, case.path] if ends and ends[-1].id else []

@@ -1,0 +1,127 @@
+"""Bytes that keep a client from seeing a record. Leaves ids and links to the next rules."""
+
+from collections.abc import Iterator
+
+from cr.model.record import BOOKKEEPING, DAMAGED, LOOSE, POINTER, TORN, Record
+from cr.model.times import just_after
+from cr.repair.case import Case
+from cr.repair.edits import Drop, Edit, SetBytes, place_all
+from cr.repair.finding import Finding
+from cr.repair.problems import Risk
+from cr.storage.lines import encode
+from cr.storage.salvage import Piece, salvage
+
+# How many lines away a damaged line's neighbours are looked for.
+NEAR = 50
+
+
+def encoding(case: Case) -> Iterator[Finding]:
+    transcript = case.transcript
+    if transcript.encoding != "utf-8" and "wrong-encoding" not in case.applied:
+        first = transcript.records[0]
+        detail = f"The file is {transcript.encoding.upper()}, not UTF-8"
+        yield Finding("wrong-encoding", first, _written_again(case, first), detail)
+
+
+def damaged_lines(case: Case) -> Iterator[Finding]:
+    records = case.transcript.records if case.wishes.tidy else case.replay.records
+    runs: dict[int, list[Record]] = {}  # by the position that follows each
+    for at in [at for at, record in enumerate(records) if record.kind is DAMAGED]:
+        run = runs[at + 1] = runs.pop(at, [])
+        run.append(records[at])
+    known = {record.id for record in records} if runs else set()
+    for end, run in runs.items():
+        start = end - len(run)
+        above = next(
+            (r for r in records[max(start - NEAR, 0) : start][::-1] if r.kind.is_node), None
+        )
+        below = next((r for r in records[end : end + NEAR] if r.kind.is_linked), None)
+        yield from _Run(case, known, above, below).findings(run)
+
+
+class _Run:
+    """Damaged lines that follow each other, between the nodes `above` and `below`."""
+
+    def __init__(
+        self, case: Case, known: set[str | None], above: Record | None, below: Record | None
+    ) -> None:
+        self.case, self.known, self.above = case, known, above or below
+        self.cut_off = [below] if below and below.id and below.parent not in known else []
+
+    def findings(self, run: list[Record]) -> Iterator[Finding]:
+        transcript = self.case.transcript
+        for old, line, pieces in salvage(run, transcript.bytes_of, transcript.reader.is_record):
+            if line.endswith(b"\n") or not self.case.is_live:
+                yield self._finding(old, line, pieces)
+
+    def _finding(self, old: list[Record], line: bytes, pieces: list[Piece]) -> Finding:
+        new = [record for piece in pieces if (record := self._record_from(piece, old[0]))]
+        edits = [*place_all(new, old[0]), *map(Drop, old)]
+        finding = Finding(_name(line, pieces, len(old)), old[0], edits, drops=old)
+        finding.risk = Risk.NONE if all(piece.raw for piece in pieces) else Risk.LOW
+        # Old clients glue their next record to an open line, and some crash on `null`.
+        is_fatal = not line.endswith(b"\n") or line.strip() == b"null"
+        if is_fatal or self.case.habits.stops_at_bad_line:
+            return finding
+        if new or (self.cut_off and finding.code != "junk-line"):
+            finding.witnesses = new + self.cut_off
+        else:
+            finding.note = True
+        return finding
+
+    def _record_from(self, piece: Piece, near: Record) -> Record | None:
+        transcript, raw = self.case.transcript, piece.raw
+        if piece.data and not raw and (torn := transcript.reader.torn(piece.data)):
+            neighbour = transcript.exact_data(self.above) if self.above else {}
+            time = just_after(self.above.time if self.above else "")
+            raw = encode(self.case.editor.rebuild(torn, neighbour, time))
+        if not raw:
+            return None
+        record = transcript.new_record(raw, near)
+        if not piece.raw:
+            record.flags |= TORN
+            if record.id and record.id in self.known:  # the client wrote it again, whole
+                return None
+        self.known.add(record.id)
+        self.above = record if record.kind.is_node else self.above
+        return record
+
+
+def _name(line: bytes, pieces: list[Piece], line_count: int) -> str:
+    if b"\0" in line:
+        return "nul-bytes"
+    if line_count > 1:
+        return "split-line"
+    if line.lstrip().startswith(b"{") and any(p.is_mended or not p.raw for p in pieces):
+        return "torn-line"
+    return "glued-lines" if len(pieces) > 1 else "junk-line"
+
+
+def loose_lines(case: Case) -> Iterator[Finding]:
+    for record in [r for r in case.replay.records if r.flags & LOOSE]:
+        line = case.transcript.bytes_of(record)
+        if line.startswith(b"\xef\xbb\xbf"):
+            code = "byte-order-mark"
+            # Only the mark at the very start of a file is ever skipped.
+            note = record.line == 1 and (
+                case.forgives(code) or record.kind in (BOOKKEEPING, POINTER)
+            )
+        elif line.decode(errors="replace").encode() != line:
+            code, note = "invalid-utf8", not case.habits.stops_at_bad_line
+        else:
+            continue
+        yield Finding(code, record, _written_again(case, record), note=note)
+
+
+def final_newline(case: Case) -> Iterator[Finding]:
+    last = case.transcript.records[-1]
+    is_open = last.offset + last.size == case.transcript.size and not case.transcript.is_closed
+    if is_open and last.raw is None and last.kind is not DAMAGED and not case.is_live:
+        code = "no-final-newline"
+        edits = _written_again(case, last)
+        yield Finding(code, last, edits, note=case.forgives(code) and not case.mended)
+
+
+def _written_again(case: Case, record: Record) -> Iterator[Edit]:
+    line = case.transcript.bytes_of(record).decode("utf-8-sig", "replace")
+    yield SetBytes(record, line.encode().removesuffix(b"\n") + b"\n")

@@ -1,0 +1,177 @@
+"""Ids and parents. What has come adrift is hung back where it was; valid branches never merge."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from cr.model.record import (
+    ASSISTANT,
+    BOUNDARY,
+    DELIBERATE,
+    POINTER,
+    SIDECHAIN,
+    SUMMARY,
+    TORN,
+    UNKNOWN,
+    Record,
+    in_file_order,
+)
+from cr.model.replay import Parents, Replay, chain_to, cycles
+from cr.model.tokens import had_seen
+from cr.repair.case import Case
+from cr.repair.edits import Edit, Link, SetId
+from cr.repair.finding import Finding
+from cr.repair.rules.reattach import Roots, reattached
+
+
+def missing_ids(case: Case) -> Iterator[Finding]:
+    if case.replay.has_sound_ids:
+        return
+    nodes = [r for r in case.replay.records if r.kind.is_linked]
+    known = {record.id for record in nodes}
+    for at, record in enumerate(nodes):
+        known.add(record.parent)  # what is named as a parent this early was written earlier still
+        if record.id is not None or not record.kind.is_node:
+            continue
+        # Only a neighbour's word counts: a broken link further on may have another cause.
+        named = (r.parent for r in nodes[at + 1 : at + 2] if r.parent and r.parent not in known)
+        new = next(named, None) or case.transcript.new_id("id", record)
+        known.add(new)
+        code = "torn-line" if record.flags & TORN else "missing-id"
+        yield Finding(code, record, [SetId(record, new)], witnesses=[record])
+
+
+def duplicate_ids(case: Case) -> Iterator[Finding]:
+    """A record written twice is harmless. One that differs in content and parent is another."""
+    if case.replay.has_sound_ids:
+        return
+    latest: dict[str | None, Record] = {}
+    renamed: dict[str | None, tuple[str, list[Edit]]] = {}
+    findings = []
+    for record in case.replay.records:
+        if record.parent in renamed and record.kind.is_linked:
+            new, edits = renamed[record.parent]
+            edits.append(Link(record, new))
+        if not record.kind.is_node or not record.id:
+            continue
+        earlier = latest.setdefault(record.id, record)
+        if earlier.parent != record.parent and _differ(case, earlier, record):
+            new = case.transcript.new_id("duplicate", record)
+            edits = [SetId(record, new)]
+            renamed[record.id] = new, edits
+            findings.append(Finding("duplicate-id", record, edits, witnesses=[earlier, record]))
+    yield from findings
+
+
+def _differ(case: Case, one: Record, other: Record) -> bool:
+    if one.kind != other.kind:
+        return True
+    if not one.kind.is_message:
+        return one.time != other.time
+    return case.transcript.blocks(one) != case.transcript.blocks(other)
+
+
+def broken_links(case: Case) -> Iterator[Finding]:
+    """Look at every link, not only those on the walk: a fault can hide the leaf itself."""
+    replay = case.replay
+    breaks = _breaks(case)
+    if not breaks:
+        return
+    breaks |= dict.fromkeys(_hidden_cycles(replay, breaks), "parent-cycle")
+    parents = reattached(replay, breaks, case.habits.chains_results)
+    needed = _needed(replay, parents)
+    for record, code in breaks.items():
+        if parent := parents[record]:
+            is_harmless = record not in needed and code != "parent-cycle"
+            yield Finding(code, record, [Link(record, parent.id)], note=is_harmless)
+        elif code == "parent-cycle":
+            yield Finding(code, record, [Link(record, None)])
+
+
+def _breaks(case: Case) -> dict[Record, str]:
+    replay, parents = case.replay, case.replay.parents
+    suspects = [r for r, parent in parents.items() if parent is None or parent.rank >= r.rank]
+    loops = cycles([r for r in suspects if parents[r]], parents)
+    breaks = {min(loop, key=partial(_trust, replay)): "parent-cycle" for loop in loops}
+    roots = [r for r in suspects if not parents[r] and (r.kind is not BOUNDARY or r.parent)]
+    if not breaks and roots in ([], [next(iter(parents), None)]):
+        return {}
+    unknown = {r.id for r in replay.records if r.kind is UNKNOWN}
+    accidents = set() if case.habits.restarts else _accidental_roots(replay)
+    for record in roots:
+        if record.parent is not None:
+            breaks[record] = "unknown-link" if record.parent in unknown else "dangling-parent"
+        elif record in accidents:
+            breaks[record] = "null-parent"
+    return {record: breaks[record] for record in in_file_order(breaks)}
+
+
+def _trust(replay: Replay, record: Record) -> tuple[bool, bool, bool, int]:
+    """In a cycle, the link that is least likely to be right is cut."""
+    parent = replay.parents[record]
+    is_backward = bool(parent and parent.rank < record.rank)
+    return record in replay.spliced, is_backward, _answers(record, parent), record.rank
+
+
+def _answers(record: Record, parent: Record | None) -> bool:
+    """Healthy clients sometimes write a result before the call that it hangs from."""
+    return bool(parent and set(record.results) & set(parent.calls))
+
+
+def _hidden_cycles(replay: Replay, breaks: dict[Record, str]) -> list[Record]:
+    """Links forward in file and time, which would close a cycle but for another break."""
+    parents = replay.parents | dict.fromkeys(breaks)
+    roots = Roots(parents)
+    return [
+        record
+        for record, parent in parents.items()
+        if parent and parent.rank > record.rank and parent.time >= record.time
+        if record not in replay.spliced and not _answers(record, parent)
+        if (root := roots.of(record)) in breaks and root.rank > record.rank
+    ]
+
+
+def _accidental_roots(replay: Replay) -> set[Record]:
+    """Roots in the middle of a conversation, other than rewinds to before its first prompt.
+
+    Some versions record such a rewind as a second root and nothing else. The usage of the next
+    reply tells the two apart: it goes on growing across a lost link, and falls after a rewind.
+    """
+    found: set[Record] = set()
+    first: dict[str | None, Record] = {}  # by session, the first reply and the latest
+    last: dict[str | None, Record] = {}
+    roots: list[Record] = []  # since the latest reply
+    is_rewound = is_prompted = False
+    for record in replay.records:
+        is_rewound |= record.kind is POINTER and bool(record.flags & DELIBERATE)
+        if not record.kind.is_node or record.flags & SIDECHAIN:
+            continue
+        session = record.session
+        # A prompt that is older than the reply above it was written first, and moved since.
+        is_moved = record.is_prompt and session in last and "" < record.time < last[session].time
+        if record.parent is None and not (is_moved or record.flags & SUMMARY):
+            roots.append(record)
+            is_prompted = False
+        is_prompted |= record.is_prompt
+        if not record.is_model_reply:
+            continue
+        if not is_prompted:
+            found.update(roots)
+        elif roots and session in last and not is_rewound:
+            had = had_seen(replay.transcript, record, first[session], last[session])
+            found.update(roots if had is not False else ())
+        first.setdefault(session, record)
+        last[session] = record
+        roots, is_rewound = [], False
+    # With no reply after it, nothing shows that a prompt at a root was not a rewind.
+    return found | {r for r in roots if r.session in last and not (is_rewound or is_prompted)}
+
+
+def _needed(replay: Replay, parents: Parents) -> set[Record]:
+    """The records whose links decide what a resume sends, once every break is mended."""
+    last = max(parents, key=lambda r: (not r.flags & SIDECHAIN, r.rank))
+    needed: set[Record] = set()
+    for end in [replay.leaf] if replay.is_pinned else [replay.leaf, last]:
+        needed.update(replay.uncompacted(chain_to(end, parents))[1:])
+    replies = {r.reply for r in needed if r.kind is ASSISTANT}
+    needed.update(r for r in parents if r.kind is ASSISTANT and r.reply in replies)
+    return needed | {r for r, parent in parents.items() if r.results and parent in needed}

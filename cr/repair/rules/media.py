@@ -1,0 +1,132 @@
+"""Images and PDFs that the API refuses, alone or together. Each gives way to a note."""
+
+import io
+import struct
+from binascii import a2b_base64
+from collections.abc import Iterator
+from typing import Any
+
+from cr.model.blocks import MEDIA_TYPES, text_block, type_of
+from cr.model.record import DOCUMENT, MEDIA
+from cr.repair.case import Case, mend_blocks
+from cr.repair.complaints import BAD_DOCUMENT, BAD_IMAGE, TOO_LARGE
+from cr.repair.finding import Finding
+from cr.repair.problems import Risk
+from cr.storage.lines import mapping, string
+
+MAX_IMAGE = 5 << 20  # as base64
+MAX_REQUEST = 32 << 20
+MAX_SIDE = 8000
+MANY_IMAGES, MAX_SIDE_AMONG_MANY = 20, 2000
+
+# How each kind of image starts, and what shows that it is whole.
+_FORMATS = {
+    "image/png": (b"\x89PNG\r\n\x1a\n", b"IEND"),
+    "image/jpeg": (b"\xff\xd8", b"\xff\xd9"),
+    "image/gif": (b"GIF8", b";"),
+    "image/webp": (b"RIFF", b"WEBP"),
+}
+
+
+def _payload(block: Any) -> str | None:
+    """The base64 text, or None if the media is held elsewhere."""
+    source = mapping(block.get("source"))
+    return string(source.get("data")) if source.get("type", "base64") == "base64" else None
+
+
+def _decoded(payload: str) -> bytes:
+    try:
+        data = a2b_base64(payload)
+    except ValueError:
+        return b""
+    # The decoder skips foreign characters, which the API does not.
+    return data if len(payload) == (len(data) + 2) // 3 * 4 else b""
+
+
+def _note(block: Any, why: str) -> list[Any]:
+    return [
+        text_block(f"[{'An image' if block['type'] == 'image' else 'A PDF'} was removed: {why}]")
+    ]
+
+
+def _all_media(case: Case) -> Iterator[Any]:
+    for record in case.replay.sent_with(MEDIA):
+        yield from case.transcript.media(record)
+
+
+def bad_images(case: Case) -> Iterator[Finding]:
+    records = case.replay.sent_with(MEDIA)
+    if not records:
+        return
+    is_many = sum(block["type"] == "image" for block in _all_media(case)) > MANY_IMAGES
+    max_side = MAX_SIDE_AMONG_MANY if is_many and case.needs_anthropic_shapes else MAX_SIDE
+
+    def mend(block: Any) -> list[Any] | None:
+        payload = _payload(block) if type_of(block) == "image" else None
+        return None if payload is None else _mend_image(block, payload, max_side)
+
+    found = list(mend_blocks(case, records, "bad-image", mend, Risk.LOW))
+    yield from found or _refused(case, "image", BAD_IMAGE, "bad-image")
+
+
+def _mend_image(block: Any, payload: str, max_side: int) -> list[Any] | None:
+
+    import imagesize
+
+    if len(payload) > MAX_IMAGE:
+        return _note(block, "it was over 5 MB")
+    data = _decoded(payload)
+    kinds = [k for k, (start, end) in _FORMATS.items() if data.startswith(start) and end in data]
+    if not kinds:
+        return _note(block, "it could not be read")
+    try:
+        side = max(imagesize.get(io.BytesIO(data)))
+    except (ValueError, struct.error):
+        return _note(block, "it could not be read")
+    if side > max_side:
+        return _note(block, f"it was over {max_side} pixels wide or high")
+    source = block["source"]
+    is_right = source.get("media_type") == kinds[0]
+    return None if is_right else [block | {"source": source | {"media_type": kinds[0]}}]
+
+
+def bad_documents(case: Case) -> Iterator[Finding]:
+    def mend(block: Any) -> list[Any] | None:
+        payload = _payload(block) if type_of(block) == "document" else None
+        if payload is None or b"%PDF-" in _decoded(payload[:1400]):
+            return None
+        return _note(block, "it could not be read")
+
+    found = list(mend_blocks(case, case.replay.sent_with(DOCUMENT), "bad-document", mend, Risk.LOW))
+    yield from found or _refused(case, "document", BAD_DOCUMENT, "bad-document")
+
+
+def _refused(case: Case, kind: str, error: str, code: str) -> Iterator[Finding]:
+    """The API named this kind of media and none looks wrong, so the newest go, or else all."""
+
+    def remove(block: Any) -> list[Any] | None:
+        return _note(block, "the API refused it") if type_of(block) == kind else None
+
+    if case.ends_in(error) and not case.ends_in(TOO_LARGE) and code not in case.mended:
+        records, reply = case.replay.sent_with(MEDIA), case.replay.last_reply
+        untried = [record for record in records if not reply or record.rank > reply.rank]
+        found = list(mend_blocks(case, untried, code, remove, Risk.LOW))
+        yield from found or mend_blocks(case, records, code, remove, Risk.LOW)
+
+
+def request_size(case: Case) -> Iterator[Finding]:
+    code = "request-too-large"
+    size = sum(len(_payload(block) or "") for block in _all_media(case))
+    is_refused = size and case.ends_in(TOO_LARGE) and code not in case.mended
+    if not is_refused and (not size or size + case.replay.weight <= MAX_REQUEST):
+        return
+    excess = size - min(size, MAX_REQUEST) // 2
+
+    def oldest(block: Any) -> list[Any] | None:
+        nonlocal excess
+        if excess <= 0 or type_of(block) not in MEDIA_TYPES:
+            return None
+        excess -= len(_payload(block) or "")
+        return _note(block, "the request was too large")
+
+    yield from mend_blocks(case, case.replay.sent_with(MEDIA), code, oldest, Risk.LOW)

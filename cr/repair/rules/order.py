@@ -1,0 +1,144 @@
+"""Lines that sort, cat, git or a sync tool have put out of order, or written a second time.
+
+Links and times still tell the order of writing. A record goes by its time, but never before its
+parent; a pointer goes after the record that it names; other lines stay with the one before them.
+
+    c<b  a  end=c  b<a  a  b<a     becomes     a  b<a  c<b  end=c
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Iterator
+
+from cr.model.record import BOUNDARY, DELIBERATE, HEADER, POINTER, SIDECHAIN, Kind, Record
+from cr.model.replay import Parents, Replay, cycles
+from cr.model.times import seconds
+from cr.model.transcript import Transcript
+from cr.repair.case import Case
+from cr.repair.edits import Drop, place_all
+from cr.repair.finding import Finding
+
+CODE = "line-order"
+_Key = tuple[str, int]  # the latest time on the way from the root, and the steps taken since then
+
+
+def scrambled_lines(case: Case) -> Iterator[Finding]:
+    transcript = case.transcript
+    if CODE in case.applied or _is_one_chain(case):
+        return
+    records = transcript.records
+    nodes = {r.id: r for r in reversed(records) if r.kind.is_linked and r.id}  # first copies
+    if not (witness := _link_across_turns(records, nodes) or _older_copy_at_end(records, nodes)):
+        return
+    if _was_laid_out(case.replay):
+        return
+    copies = _exact_copies(transcript)
+    ordered = _in_order_of_writing([r for r in records if r not in copies], nodes)
+    if ordered != records:
+        edits = [*place_all(ordered, None), *map(Drop, copies)]
+        yield Finding(CODE, witness, edits, witnesses=(), drops=list(copies))
+
+
+def _is_one_chain(case: Case) -> bool:
+    replay = case.replay
+    is_all_read = replay.records is case.transcript.records and replay.has_sound_ids
+    return is_all_read and replay.path == list(replay.parents)
+
+
+def _was_laid_out(replay: Replay) -> bool:
+    """A repair that returns to a branch may have to move its lines past a later compaction."""
+    if not replay.having(DELIBERATE) or not replay.leaf or replay.path[0].parent:
+        return False
+    said = (r for r in replay.transcript.records if r.kind.is_message and not r.flags & SIDECHAIN)
+    return all(record.time <= replay.leaf.time for record in said)
+
+
+def _above(record: Record) -> str | None:
+    return record.group if record.kind is BOUNDARY and not record.parent else record.parent
+
+
+def _link_across_turns(records: list[Record], nodes: dict[str, Record]) -> Record | None:
+    """A record that stands before an older parent. Within one turn, healthy clients do that."""
+    early = [
+        (record, parent)
+        for record in nodes.values()
+        if (parent := nodes.get(_above(record) or "")) and parent.rank > record.rank
+    ]
+    prompts = [r.rank for r in records if r.is_prompt] if early else []
+    for record, parent in reversed(early):
+        spans_a_prompt = bisect_left(prompts, record.rank) < bisect_right(prompts, parent.rank)
+        if spans_a_prompt and "" < parent.time <= record.time:
+            return record
+    return None
+
+
+def _older_copy_at_end(records: list[Record], nodes: dict[str, Record]) -> Record | None:
+    """The file ends in lines that it has already, so a resume stops where they do."""
+    last = next((r for r in reversed(records) if r.kind.is_node and r.id), None)
+    if not last or (first := nodes[last.id or ""]) is last:
+        return None
+    is_outdated = any(r.rank > first.rank and r.kind.is_node for r in nodes.values())
+    return last if is_outdated else None
+
+
+def _exact_copies(transcript: Transcript) -> set[Record]:
+    """Later lines with the bytes of an earlier one. Only lines that name a record are looked at."""
+    earlier: dict[tuple[Kind, str | None, str | None], list[Record]] = {}
+    copies = set()
+    for record in transcript.records:
+        if record.id or record.kind in (POINTER, HEADER):
+            alike = earlier.setdefault((record.kind, record.id, record.parent), [])
+            line = transcript.bytes_of(record).rstrip() if alike else b""
+            if any(transcript.bytes_of(other).rstrip() == line for other in alike[-4:]):
+                copies.add(record)
+            else:
+                alike.append(record)
+    return copies
+
+
+def _in_order_of_writing(records: list[Record], nodes: dict[str, Record]) -> list[Record]:
+    keys = _keys(nodes)
+    children = Counter(r.parent for r in nodes.values() if r.kind.is_node)
+    start, end = ("", -1), ("~", 0)
+    places: dict[Record, tuple[_Key, int]] = {}
+    place = start, 0
+    for record in records:
+        if record.kind is HEADER:
+            places[record] = start, -1
+        elif record.kind is POINTER and record.parent not in nodes:
+            places[record] = end if record.parent else start, 0
+        elif record.kind is POINTER:
+            # A rewind with no second child below it is the last thing that the user did.
+            is_last = record.flags & DELIBERATE and children[record.parent] == 1
+            places[record] = (end, 1) if is_last else (keys[nodes[record.parent or ""]], 1)
+        else:
+            if record.kind.is_linked and record.id:
+                place = keys[nodes[record.id]], 0
+            places[record] = place
+    return sorted(records, key=places.__getitem__)
+
+
+def _keys(nodes: dict[str, Record]) -> dict[Record, _Key]:
+    keys: dict[Record, _Key] = {}
+    parents = {r: nodes.get(_above(r) or "") for r in nodes.values()}
+    # Where a link is broken anyway, one that points forward in both file and time may be too.
+    is_damaged = any(r.parent and not parent for r, parent in parents.items()) or _loops(parents)
+    for record in parents:
+        trail: dict[Record, None] = {}
+        above: Record | None = record
+        while above and above not in keys and above not in trail:
+            trail[below := above] = None
+            above = parents[below]
+            if above and is_damaged and above.rank > below.rank and above.time > below.time:
+                above = None
+        time, steps = keys.get(above, ("", 0)) if above else ("", 0)
+        for below in reversed(trail):
+            is_later = below.time > time and seconds(below.time)
+            time, steps = keys[below] = (below.time, 0) if is_later else (time, steps + 1)
+    return keys
+
+
+def _loops(parents: Parents) -> bool:
+    return any(True for _ in cycles(parents, parents))

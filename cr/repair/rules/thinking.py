@@ -1,0 +1,67 @@
+"""Thinking is signed together with all that precedes it, so it is removed without leaving a gap."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+from cr.model.blocks import THINKING_TYPES, type_of
+from cr.model.record import ASSISTANT, ENDS_IN_THINKING, FOREIGN, ODD, TEXT, THINKING, Record
+from cr.repair.case import Case, mend_blocks
+from cr.repair.complaints import BAD_THINKING
+from cr.repair.edits import SetBlocks
+from cr.repair.finding import Finding
+from cr.repair.problems import Risk
+from cr.storage.lines import string
+
+
+def _no_thinking(block: Any) -> list[Any] | None:
+    return [] if type_of(block) in THINKING_TYPES else None
+
+
+def bad_signatures(case: Case) -> Iterator[Finding]:
+    def unsigned(block: Any) -> list[Any] | None:
+        if type_of(block) != "thinking":
+            return None
+        is_sound = string(block.get("signature")) and isinstance(block.get("thinking"), str)
+        return None if is_sound else []
+
+    if case.ends_in(BAD_THINKING):
+        for finding in mend_blocks(
+            case, case.replay.sent_with(THINKING), "bad-signature", _no_thinking, Risk.LOW
+        ):
+            finding.note = False
+            yield finding
+    elif case.needs_anthropic_shapes:
+        yield from mend_blocks(
+            case, case.replay.sent_with(ODD), "bad-signature", unsigned, Risk.LOW
+        )
+
+
+def thinking_only_replies(case: Case) -> Iterator[Finding]:
+    replay, code = case.replay, "thinking-only-reply"
+    if not replay.having(ENDS_IN_THINKING) or not case.needs_anthropic_shapes:
+        return
+    messages = replay.messages
+    if case.habits.drops_open_calls:
+        dropped = {r for r in replay.pairing.open.values() if not r.flags & (TEXT | THINKING)}
+        messages = [r for r in messages if r not in dropped]
+    ends: list[Record | None] = [] if case.is_live else [None]
+    for record, after in pairwise([*messages, *ends]):
+        if record and record.flags & ENDS_IN_THINKING and not _continues(record, after):
+            blocks = case.transcript.blocks(record)
+            while blocks and type_of(blocks[-1]) in THINKING_TYPES:
+                blocks.pop()
+            edits = [SetBlocks(record, blocks)]
+            yield Finding(code, record, edits, note=case.forgives(code), risk=Risk.LOW)
+
+
+def _continues(record: Record, after: Record | None) -> bool:
+    return bool(after and after.kind is ASSISTANT and after.reply == record.reply)
+
+
+def stale_thinking(case: Case) -> Iterator[Finding]:
+    """The one place where an edit to content takes the later thinking with it."""
+    if altered := case.first_altered:
+        thinking = [r for r in case.replay.sent_with(THINKING) if not r.flags & FOREIGN]
+        first = next((at for at, r in enumerate(thinking) if r.rank >= altered.rank), len(thinking))
+        yield from mend_blocks(case, thinking[first:], "stale-thinking", _no_thinking, Risk.LOW)

@@ -1,0 +1,74 @@
+"""Every call needs a well-formed id of its own, and its result the same one."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from cr.model.blocks import type_of
+from cr.model.record import FOREIGN, Record
+from cr.repair.case import Case
+from cr.repair.edits import SetBlocks
+from cr.repair.finding import Finding
+from cr.storage.lines import string
+
+_BAD_CHARACTER = re.compile(r"[^A-Za-z0-9_-]")
+
+
+def tool_ids(case: Case) -> Iterator[Finding]:
+    pairing = case.replay.pairing
+    is_well_formed = "" not in pairing.calls and not _BAD_CHARACTER.search("".join(pairing.calls))
+    if (is_well_formed and not pairing.repeated) or not case.needs_anthropic_shapes:
+        return
+    renamer = _Renamer(case)
+    suspect = {call for record in pairing.repeated for call in record.calls}
+    suspect.update(call for call in pairing.calls if not call or _BAD_CHARACTER.search(call))
+    for record in case.replay.messages:
+        if not suspect.isdisjoint(record.calls + record.results):
+            yield from renamer.visit(record)
+
+
+class _Renamer:
+    def __init__(self, case: Case) -> None:
+        self.case = case
+        self.taken: set[str] = set()
+        # For each id in the file: its calls that await a result, with the id they now have.
+        self.waiting: dict[str, list[tuple[Any, str, str, object]]] = {}
+
+    def visit(self, record: Record) -> Iterator[Finding]:
+        old = self.case.transcript.blocks(record)
+        self.code = ""
+        new = [kept for block in old if (kept := self._renamed(record, block)) is not None]
+        if self.code:
+            yield Finding(self.code, record, [SetBlocks(record, new)])
+
+    def _renamed(self, record: Record, block: Any) -> Any:
+        if type_of(block) == "tool_use":
+            return self._call(record, block)
+        if type_of(block) == "tool_result" and (
+            queue := self.waiting.get(string(block.get("tool_use_id")))
+        ):
+            _, new, code, _ = queue.pop(0)
+            self.code = self.code or code
+            return block | {"tool_use_id": new}
+        return block
+
+    def _call(self, record: Record, block: Any) -> Any:
+        old = new = string(block.get("id"))
+        reply = record.reply
+        queue = self.waiting[old] = [w for w in self.waiting.get(old, ()) if w[3] == reply]
+        if old and any(block == waiting[0] for waiting in queue):
+            self.code = "duplicate-call"
+            return None
+        code = ""
+        if not (record.flags & FOREIGN and self.case.habits.adapts_foreign_ids):
+            if not old or _BAD_CHARACTER.search(old):
+                code = "bad-tool-id"
+            elif old in self.taken:
+                code = "duplicate-call"
+        if code:
+            unique = self.case.transcript.new_id(f"call {len(self.taken)}", record)[:8]
+            new = f"{_BAD_CHARACTER.sub('_', old)[:48] or 'toolu'}_{unique}"
+        self.taken.add(new)
+        queue.append((block, new, code, reply))
+        self.code = self.code or code
+        return block | {"id": new}

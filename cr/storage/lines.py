@@ -1,0 +1,133 @@
+"""JSON lines: read them forwards or backwards, parse them, write them."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import IO, Any
+
+import orjson
+
+from cr.errors import Trouble
+
+Json = dict[str, Any]
+File = IO[bytes]
+
+MAX_LINE = 128 << 20
+MAX_DEPTH = 1024
+CHUNK = 1 << 18
+
+
+def string(value: Any) -> str:
+    return value if type(value) is str else ""
+
+
+def mapping(value: Any) -> Json:
+    return value if type(value) is dict else {}
+
+
+def read_lines(file: File) -> Iterator[tuple[int, bytes, Json | None]]:
+    """Each line's number, bytes and object. None is the cue to look closer at the line."""
+    loads = orjson.loads
+    for number, line in enumerate(iter(partial(file.readline, MAX_LINE), b""), 1):
+        try:
+            data = loads(line)
+        except orjson.JSONDecodeError as error:
+            _check_limits(number, line, error.msg)
+            data = None
+        yield number, line, data if type(data) is dict else None
+
+
+def _check_limits(number: int, line: bytes, complaint: str) -> None:
+    if len(line) == MAX_LINE:
+        raise Trouble(f"line {number}: longer than the limit of {MAX_LINE >> 20} MiB")
+    if "depth" in complaint or "recursion" in complaint:
+        raise Trouble(f"line {number}: nested deeper than the limit of {MAX_DEPTH} levels")
+    if "memory" in complaint:
+        raise MemoryError
+
+
+def _no_constant(name: str) -> None:
+    raise ValueError(name)
+
+
+_EXACT = json.JSONDecoder(parse_constant=_no_constant)
+
+
+def parse_exactly(line: bytes) -> Json | None:
+    """Parse as the clients do: past a BOM, bad UTF-8 and half emoji. Big integers stay whole."""
+    try:
+        data = _EXACT.decode(line.decode("utf-8-sig", "replace"))
+    except (ValueError, RecursionError):
+        return None
+    return data if isinstance(data, dict) else None
+
+
+def parse(line: bytes) -> Json | None:
+    try:
+        data = orjson.loads(line)
+    except orjson.JSONDecodeError:
+        return parse_exactly(line)
+    return data if isinstance(data, dict) else None
+
+
+def encode(value: object) -> bytes:
+    """Compact JSON as the clients write it. orjson has no way to write half a surrogate pair."""
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return text.encode("utf-8", "backslashreplace")
+
+
+def encode_line(value: object) -> bytes:
+    """For output, which may reach a terminal: JSON lets the C1 controls pass unescaped."""
+    try:
+        line = orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE)
+    except orjson.JSONEncodeError:
+        line = encode(value) + b"\n"
+    if 0xC2 in line:
+        return re.sub(rb"\xc2([\x80-\x9f])", lambda found: b"\\u00%x" % ord(found[1]), line)
+    return line
+
+
+def chunks(file: File, start: int = 0, size: int | None = None) -> Iterator[bytes]:
+    """`size` bytes from `start`; by default, all that the file holds now."""
+    end = file.seek(0, os.SEEK_END) if size is None else start + size
+    while start < end:
+        file.seek(start)
+        chunk = file.read(min(CHUNK, end - start))
+        if not chunk:
+            raise Trouble("the file shrank while it was being read")
+        start += len(chunk)
+        yield chunk
+
+
+def search_back(file: File, needle: bytes, end: int) -> Iterator[tuple[int, Json]]:
+    """The offset and object of each line before `end` that holds `needle`, last first."""
+    file.seek(max(end - CHUNK, 0))
+    if end > MAX_LINE and not file.read(CHUNK).strip(b"\0"):
+        return  # zeros can go on for gigabytes, and reading forwards finds the limit sooner
+    while (hit := _rfind(file, needle, end, CHUNK)) >= 0:
+        end = _rfind(file, b"\n", hit, 1 << 13) + 1
+        file.seek(end)
+        if data := parse(file.readline(MAX_LINE)):
+            yield end, data
+
+
+def _rfind(file: File, needle: bytes, end: int, step: int) -> int:
+    while True:
+        start = max(0, end - step)
+        file.seek(start)
+        hit = file.read(end - start).rfind(needle)
+        if hit >= 0 or not start:
+            return start + hit
+        end = start + len(needle) - 1
+
+
+def spool(pieces: Iterable[bytes]) -> File:
+    """A private, nameless file that holds `pieces`, for sources that cannot be read by offset."""
+    import tempfile
+
+    file = tempfile.TemporaryFile(buffering=CHUNK)  # noqa: SIM115
+    file.writelines(pieces)
+    file.seek(0)
+    return file

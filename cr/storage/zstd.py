@@ -1,0 +1,38 @@
+"""Zstandard, in which clients keep large rows and archives."""
+
+import sys
+from collections.abc import Iterator
+
+from cr.errors import Trouble
+from cr.storage.lines import CHUNK, MAX_LINE, File
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+MAX_ARCHIVE = 8 << 30
+
+
+def decompress_row(frame: bytes) -> tuple[bytes, bool]:
+    """What the frame holds, and whether that is all of it."""
+    decompressor = zstd.ZstdDecompressor()
+    try:
+        return decompressor.decompress(frame, MAX_LINE), decompressor.eof
+    except zstd.ZstdError:
+        return b"", False
+
+
+def decompress_file(file: File) -> Iterator[bytes]:
+    """As much as can be read: an archive that is cut short still has its start."""
+    size = 0
+    try:
+        with zstd.ZstdFile(file) as archive:
+            while chunk := archive.read1(CHUNK):
+                size += len(chunk)
+                if size > MAX_ARCHIVE:
+                    raise Trouble(f"it unpacks to more than the limit of {MAX_ARCHIVE >> 30} GiB")
+                yield chunk
+    except (zstd.ZstdError, EOFError) as error:
+        if not size:
+            raise Trouble(f"cannot unpack it: {error}") from None
