@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from cr.actions.scan import title_of
 from cr.actions.source import Source
 from cr.errors import Trouble
 from cr.model.message import Message
@@ -41,6 +40,11 @@ class Export:
     def __init__(self, options: ExportOptions) -> None:
         self.options = options
         self.sessions = 0
+        self.page = None
+        if options.format == "html":
+            from cr.actions.page import Page
+
+            self.page = Page(str)
 
     def file_name(self, session: Session) -> str:
         is_archive = session.kind == ARCHIVE and session.storage.is_file
@@ -67,16 +71,8 @@ class Export:
     def _rendered(
         self, source: Source, about: Json, messages: Iterator[Message], counts: Json
     ) -> Iterator[str]:
-        if self.options.format == "html":
-            from cr.actions.review import marks_in
-            from cr.render import html
-
-            marks = marks_in(source)
-            facts = about | {"project": source.envelope.folder, "title": title_of(source)}
-            if not self.sessions:
-                yield html.opening(about["session"])
-            yield from html.session(facts, messages, marks)
-            yield html.session_end(counts_in_words(counts))
+        if self.page:
+            yield from self.page.add(source, messages, counts)
             return
         render = as_markdown if self.options.format == "markdown" else as_plain_text
         yield from render(about, messages)
@@ -84,10 +80,8 @@ class Export:
             yield f"---\n\n{counts_in_words(counts)}\n\n"
 
     def finish(self, out: File) -> None:
-        if self.options.format == "html" and self.sessions:
-            from cr.render import html
-
-            _write(out, [html.closing()])
+        if self.page:
+            _write(out, self.page.finish())
 
 
 def _replayed(source: Source, stream: Stream) -> Iterator[Message]:
@@ -97,9 +91,9 @@ def _replayed(source: Source, stream: Stream) -> Iterator[Message]:
 
 
 def _handoff(source: Source) -> str:
-    from cr.actions.review import handoff_of
+    from cr.actions.handoff import handoff_of
 
-    return handoff_of(source)
+    return handoff_of(source, str)
 
 
 def _write(out: File, texts: Iterable[str]) -> None:

@@ -39,6 +39,7 @@ _STRUCTURE = {
     "cut-import": (LOSES, "An upgrade left history behind", "bring it back from the archive"),
     # Links
     "no-messages": (BLOCKS, "The file holds no conversation", "restore it: cr-backup --restore"),
+    "lost-history": (LOSES, "A backup holds turns that the file has lost", "restore them"),
     "mixed-sessions": (LOSES, "The file holds unrelated sessions", "give each its own file"),
     "missing-id": (LOSES, "A record has no id", "give it the one that its child names"),
     "duplicate-id": (LOSES, "Two different records share an id", "rename the later one"),
