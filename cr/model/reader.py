@@ -5,11 +5,14 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import Enum
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cr.model.blocks import RESULT_AS_TEXT, TORN_MARK, as_blocks, text_block, text_of, type_of
 from cr.model.record import Record
 from cr.storage.lines import File, Json, mapping
+
+if TYPE_CHECKING:
+    from cr.model.operations import FileTools
 
 # A line's number, its object (None if it is damaged), and a remark on how it was read.
 ReadLine = tuple[int, Json | None, str]
@@ -90,6 +93,10 @@ class Reader(ABC):
     def once_each(self, lines: Iterator[ReadLine]) -> Iterator[ReadLine]:
         """For a format that stores some things twice, or only in its bookkeeping."""
         return lines
+
+    def file_tools(self) -> type[FileTools] | None:
+        """Imports what tells the files that a session wrote, which only their export needs."""
+        return None
 
     def given_title(self, file: File) -> str:
         return ""
