@@ -14,7 +14,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harm import Harm, conversation
+from harm import Harm, conversation, reordered
 from hypothesis import given
 from hypothesis import strategies as st
 from talk import markers
@@ -131,6 +131,32 @@ def test_no_damage_crashes_a_command_or_loses_undeclared_text(seed):
 
 
 @given(SEEDS)
+def test_after_any_reordering_all_that_was_sent_comes_back(seed):
+    rng, path = fresh(seed)
+    whole = sent(path)
+    path.write_bytes(reordered(path.read_bytes(), rng))
+    assert repaired(path)["status"] == "ok"
+    assert sorted(sent(path)) == sorted(whole)
+    turns = set(re.findall(r"(?:Prompt|Reply) (MARK-\d+)", path.read_text()))
+    assert [m for m in sent(path) if m in turns] == [m for m in whole if m in turns]
+
+
+@given(SEEDS)
+def test_after_any_damage_a_repair_never_sends_less(seed):
+    """But for turns that the healthy session did not send either: rewound or compacted ones."""
+    rng, path = fresh(seed)
+    whole = set(sent(path))
+    if rng.random() < 0.5:
+        path.write_bytes(reordered(path.read_bytes(), rng))
+    harmed(rng, path, Harm.KEEPING + Harm.DESTROYING + Harm.WILD * 2)
+    before = set(sent(path))
+    report, *parts = reports("fix", path)
+    after = {marker for each in (report, *parts) for marker in sent(each["path"])}
+    assert before & whole <= after
+    assert before <= after or report["risk"] != "none"
+
+
+@given(SEEDS)
 def test_split_loses_no_line(seed):
     rng, path = fresh(seed)
     other = conversation(rng).dump().replace(b"aaaaaaaa-0000", b"bbbbbbbb-0000")
@@ -152,4 +178,8 @@ def test_the_window_and_the_full_read_agree(seed):
             patch.setattr(module, "BIG_FILE", 0)
         (short,), (full,) = reports("check", path), reports("check", "--full", path)
     full.pop("stats", None)
+    for report in (short, full):  # a note on lines that only the full read sees
+        report["problems"] = [
+            p for p in report["problems"] if (p["code"], p["effect"]) != ("line-order", "note")
+        ]
     assert short == full

@@ -41,16 +41,16 @@ class _Guard:
 
     def vet(self) -> Risk:
         plan, risk = self.plan, self.plan.risk
-        removed = set(plan.removed)
-        unsent = {*self.was_sent, *plan.reachable}.difference(self.is_sent, removed)
+        unsent = {*self.was_sent, *plan.reachable}.difference(self.is_sent)
         for record, before, after in plan.changes():
             if before is not None and record not in unsent:
                 self._compare(record, before, after)
         for record in sorted(unsent - self.taken_out, key=attrgetter("line")):
-            if record not in self.dropped_by and self._is_superseded(record):
+            if self._is_superseded(record):
                 risk = max(risk, Risk.LOW if record.kind.is_message else Risk.NONE)
             else:
-                self._compare(record, self.transcript.bytes_of(record), None)
+                read = self.transcript.source_bytes if record.offset >= 0 else None
+                self._compare(record, (read or self.transcript.bytes_of)(record), None)
         self._check_order()
         return risk
 
@@ -86,9 +86,12 @@ class _Guard:
 
     def _is_superseded(self, record: Record) -> bool:
         """It was sent only because the damage hid a later compaction, or a later branch."""
-        if record not in self.was_sent or not self.plan.after.index or self._cuts_a_sound_link:
+        if record not in self.was_sent or self._twins(record) or not self.plan.after.index:
             return False
-        if self._tree.nodes.get(record.id or "") in self._history:
+        kept = self._tree.nodes.get(record.id or "")
+        if not kept or self._cuts_a_sound_link:
+            return False
+        if kept in self._history:
             return self._compaction_came_to_light
         return "" < record.time <= self._newest
 
@@ -108,7 +111,8 @@ class _Guard:
     def _cuts_a_sound_link(self) -> bool:
         parents = self.plan.before.parents
         edited = (r for r in self._history if r.raw is not None)
-        kept = {record.id for record in (*self._history, *self.plan.removed)}
+        line = self._tree.climb(self.plan.after.leaf, set())
+        kept = {record.id for record in (*line, *self.plan.after.path, *self.plan.removed)}
         return any((parent := parents.get(r)) and parent.id not in kept for r in edited)
 
     @cached_property

@@ -161,3 +161,58 @@ class Harm:
         line = bytearray(self.lines[at])
         line[self.rng.randrange(len(line))] = self.rng.choice(b'"{}[],\\\0\n\xff')
         self.lines[at] = bytes(line)
+
+
+def shuffled(lines, rng):
+    return rng.sample(lines, len(lines))
+
+
+def sorted_(lines, rng):
+    return sorted(set(lines) if rng.random() < 0.5 else lines, reverse=rng.random() < 0.3)
+
+
+def reversed_(lines, rng):
+    return lines[::-1]
+
+
+def rotated(lines, rng):
+    at = rng.randrange(len(lines))
+    return lines[at:] + lines[:at]
+
+
+def older_copy_after(lines, rng):
+    return lines + lines[: rng.randrange(1, len(lines) + 1)]
+
+
+def older_copy_before(lines, rng):
+    return lines[: rng.randrange(len(lines))] + lines
+
+
+def merged(lines, rng):
+    """With an older copy, as a line-based merge interleaves them."""
+    sides = [lines[::-1], lines[: rng.randrange(len(lines))][::-1]]
+    result = []
+    while sides := [side for side in sides if side]:
+        side = rng.choice(sides)
+        result += [side.pop() for _ in range(min(rng.randrange(1, 12), len(side)))]
+    return result
+
+
+def repeated_at_random(lines, rng):
+    result = list(lines)
+    for _ in range(rng.randrange(1, 6)):
+        at = rng.randrange(len(lines))
+        result.insert(rng.randrange(len(result) + 1), b"".join(lines[at : at + rng.randint(1, 5)]))
+    return result
+
+
+REORDERINGS = [
+    shuffled, sorted_, reversed_, rotated, older_copy_after, older_copy_before, merged,
+    repeated_at_random,
+]  # fmt: skip
+
+
+def reordered(data, rng, how=None):
+    """No line is lost or changed."""
+    lines = [line + b"\n" for line in data.split(b"\n") if line]
+    return b"".join((how or rng.choice(REORDERINGS))(lines, rng))

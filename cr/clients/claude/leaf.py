@@ -6,7 +6,8 @@ from typing import cast
 from cr.clients.claude.editor import newest
 from cr.clients.claude.replay import ClaudeReplay, is_old, last_version
 from cr.model.record import ASSISTANT, PROGRESS, SIDECHAIN, Record
-from cr.model.replay import chain_to, descendants
+from cr.model.replay import Replay, chain_to, descendants
+from cr.model.tree import Tree
 from cr.repair.case import Case
 from cr.repair.edits import Drop, Edit, Link, set_fields
 from cr.repair.finding import Finding
@@ -47,8 +48,18 @@ def _furthest(replay: ClaudeReplay) -> Record:
         return leaf
 
     sent = set(replay.messages)
-    ends = [descendants(start, replay.parents, SIDECHAIN)[-1] for start in (replay.last, leaf)]
+    ends = [_newest_end(replay, start) for start in (replay.last, leaf)]
+    # A compaction may lie between the leaf and the end, so the end need not send all that it does.
+    if ends[0].time > leaf.time and leaf in Tree(replay.records).climb(ends[0], set()):
+        return ends[0] if set(replay.ending_at(ends[0]).messages) - sent else leaf
     return next((end for end in ends if sent < set(replay.ending_at(end).messages)), leaf)
+
+
+def _newest_end(replay: Replay, start: Record) -> Record:
+    """Below the newest message that is below `start`."""
+    below = descendants(start, replay.parents, SIDECHAIN)
+    said = [record for record in reversed(below) if record.kind.is_message]
+    return descendants(newest(said) if said else start, replay.parents, SIDECHAIN)[-1]
 
 
 def _old_client_stops_short(case: Case) -> bool:

@@ -44,22 +44,40 @@ def duplicate_ids(case: Case) -> Iterator[Finding]:
     """A record written twice is harmless. One that differs in content and parent is another."""
     if case.replay.has_sound_ids:
         return
-    latest: dict[str | None, Record] = {}
-    renamed: dict[str | None, tuple[str, list[Edit]]] = {}
-    findings = []
-    for record in case.replay.records:
-        if record.parent in renamed and record.kind.is_linked:
-            new, edits = renamed[record.parent]
-            edits.append(Link(record, new))
-        if not record.kind.is_node or not record.id:
-            continue
-        earlier = latest.setdefault(record.id, record)
-        if earlier.parent != record.parent and _differ(case, earlier, record):
-            new = case.transcript.new_id("duplicate", record)
-            edits = [SetId(record, new)]
-            renamed[record.id] = new, edits
-            findings.append(Finding("duplicate-id", record, edits, witnesses=[earlier, record]))
-    yield from findings
+    records = [record for record in case.replay.records if record.kind.is_linked]
+    holders: dict[str | None, list[Record]] = {}
+    for record in records:
+        if record.kind.is_node and record.id:
+            holders.setdefault(record.id, []).append(record)
+    new_ids = {r: new for group in holders.values() for r, new in _new_ids(case, group)}
+    shared = {record.id for record in new_ids}
+    edits: dict[Record, list[Edit]] = {r: [SetId(r, new)] for r, new in new_ids.items()}
+    for record in records:
+        if record.parent in shared:
+            parent = max(holders[record.parent], key=partial(_nearness, record))
+            if parent in new_ids:
+                edits[parent].append(Link(record, new_ids[parent]))
+    for record, own in edits.items():
+        yield Finding("duplicate-id", record, own, witnesses=[holders[record.id][0], record])
+
+
+def _new_ids(case: Case, holders: list[Record]) -> Iterator[tuple[Record, str]]:
+    """For those that are no copy of the first. Copies of one another get the same."""
+    originals = {holders[0]: ""}
+    for record in holders[1:]:
+        copied = (r for r in originals if r.parent == record.parent or not _differ(case, r, record))
+        original = next(copied, record)
+        if original is record:
+            originals[record] = case.transcript.new_id("duplicate", record)
+        if originals[original]:
+            yield record, originals[original]
+
+
+def _nearness(child: Record, parent: Record) -> tuple[bool, bool, str, int]:
+    """Of several records with the id that a child names, it means the last one before it."""
+    is_older = parent.time <= child.time and parent is not child
+    is_above = parent.rank < child.rank
+    return is_older, is_older or is_above, parent.time * is_older, parent.rank * is_above
 
 
 def _differ(case: Case, one: Record, other: Record) -> bool:
@@ -96,7 +114,7 @@ def _breaks(case: Case) -> dict[Record, str]:
     if not breaks and roots in ([], [next(iter(parents), None)]):
         return {}
     unknown = {r.id for r in replay.records if r.kind is UNKNOWN}
-    accidents = set() if case.habits.restarts else _accidental_roots(replay)
+    accidents = _accidental_roots(replay, case.habits.restarts)
     for record in roots:
         if record.parent is not None:
             breaks[record] = "unknown-link" if record.parent in unknown else "dangling-parent"
@@ -130,7 +148,7 @@ def _hidden_cycles(replay: Replay, breaks: dict[Record, str]) -> list[Record]:
     ]
 
 
-def _accidental_roots(replay: Replay) -> set[Record]:
+def _accidental_roots(replay: Replay, restarts: bool) -> set[Record]:
     """Roots in the middle of a conversation, other than rewinds to before its first prompt.
 
     Some versions record such a rewind as a second root and nothing else. The usage of the next
@@ -156,14 +174,16 @@ def _accidental_roots(replay: Replay) -> set[Record]:
             continue
         if not is_prompted:
             found.update(roots)
-        elif roots and session in last and not is_rewound:
+        elif roots and session in last and not (is_rewound or restarts):
             had = had_seen(replay.transcript, record, first[session], last[session])
             found.update(roots if had is not False else ())
         first.setdefault(session, record)
         last[session] = record
         roots, is_rewound = [], False
     # With no reply after it, nothing shows that a prompt at a root was not a rewind.
-    return found | {r for r in roots if r.session in last and not (is_rewound or is_prompted)}
+    if not (is_rewound or is_prompted):
+        found.update(r for r in roots if r.session in last and (r.results or not restarts))
+    return found
 
 
 def _needed(replay: Replay, parents: Parents) -> set[Record]:

@@ -11,13 +11,15 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
+from operator import attrgetter
 
 from cr.model.record import BOUNDARY, DELIBERATE, HEADER, POINTER, SIDECHAIN, Kind, Record
 from cr.model.replay import Parents, Replay, cycles
 from cr.model.times import seconds
 from cr.model.transcript import Transcript
 from cr.repair.case import Case
-from cr.repair.edits import Drop, place_all
+from cr.repair.edits import Drop, Edit, place_all
 from cr.repair.finding import Finding
 
 CODE = "line-order"
@@ -26,19 +28,29 @@ _Key = tuple[str, int]  # the latest time on the way from the root, and the step
 
 def scrambled_lines(case: Case) -> Iterator[Finding]:
     transcript = case.transcript
-    if CODE in case.applied or _is_one_chain(case):
+    if _is_one_chain(case):
         return
     records = transcript.records
     nodes = {r.id: r for r in reversed(records) if r.kind.is_linked and r.id}  # first copies
-    if not (witness := _link_across_turns(records, nodes) or _older_copy_at_end(records, nodes)):
-        return
-    if _was_laid_out(case.replay):
+    early = _link_across_turns(records, nodes)
+    is_merged = not early and _repeats_itself(records, nodes)
+    if not (early or is_merged) or _was_laid_out(case.replay):
         return
     copies = _exact_copies(transcript)
-    ordered = _in_order_of_writing([r for r in records if r not in copies], nodes)
-    if ordered != records:
-        edits = [*place_all(ordered, None), *map(Drop, copies)]
-        yield Finding(CODE, witness, edits, witnesses=(), drops=list(copies))
+    edits: list[Edit] = [*map(Drop, copies)]
+    ordered = [record for record in records if record not in copies]
+    if early and (by_writing := _in_order_of_writing(ordered, nodes)) != ordered:
+        edits += place_all(ordered := by_writing, None)
+    elif not any(record.id for record in copies):
+        return
+    first = early or min(copies, key=attrgetter("rank"))
+    yield Finding(CODE, first, edits, witnesses=_overtaken(ordered), drops=list(copies))
+
+
+def _overtaken(ordered: list[Record]) -> list[Record]:
+    """Prompts and replies that stand after a later one. What a client makes of those is chance."""
+    turns = [r for r in ordered if r.kind.is_message and not r.results]
+    return [r for pair in pairwise(turns) if pair[0].rank > pair[1].rank for r in pair]
 
 
 def _is_one_chain(case: Case) -> bool:
@@ -74,13 +86,29 @@ def _link_across_turns(records: list[Record], nodes: dict[str, Record]) -> Recor
     return None
 
 
-def _older_copy_at_end(records: list[Record], nodes: dict[str, Record]) -> Record | None:
-    """The file ends in lines that it has already, so a resume stops where they do."""
-    last = next((r for r in reversed(records) if r.kind.is_node and r.id), None)
-    if not last or (first := nodes[last.id or ""]) is last:
-        return None
-    is_outdated = any(r.rank > first.rank and r.kind.is_node for r in nodes.values())
-    return last if is_outdated else None
+def _repeats_itself(records: list[Record], nodes: dict[str, Record]) -> bool:
+    """Whether records come a second time after later ones, as when an older copy is merged in.
+
+    Not if the conversation goes on from such a record: then the client wrote it.
+    """
+    newest = repeat = None
+    is_found = False
+    for record in records:
+        if not record.kind.is_node or not record.id:
+            continue
+        if nodes[record.id] is not record:
+            repeat = record if newest and newest.id != record.id else None
+            is_found |= bool(repeat)
+            continue
+        if repeat and record.parent == repeat.id and _is_compacted_since(repeat, nodes):
+            return False
+        newest, repeat = record, None
+    return is_found
+
+
+def _is_compacted_since(repeat: Record, nodes: dict[str, Record]) -> bool:
+    first = nodes[repeat.id or ""].rank
+    return any(r.kind is BOUNDARY and first < r.rank < repeat.rank for r in nodes.values())
 
 
 def _exact_copies(transcript: Transcript) -> set[Record]:
@@ -131,7 +159,7 @@ def _keys(nodes: dict[str, Record]) -> dict[Record, _Key]:
         while above and above not in keys and above not in trail:
             trail[below := above] = None
             above = parents[below]
-            if above and is_damaged and above.rank > below.rank and above.time > below.time:
+            if above and is_damaged and above.rank > below.rank and above.time > below.time > "":
                 above = None
         time, steps = keys.get(above, ("", 0)) if above else ("", 0)
         for below in reversed(trail):

@@ -22,8 +22,8 @@ LINES: list[Rule] = [lines.encoding, lines.damaged_lines, lines.loose_lines]
 IDS: list[Rule] = [
     links.missing_ids,
     sessions.mixed_sessions,
-    order.scrambled_lines,
     links.duplicate_ids,
+    order.scrambled_lines,
 ]
 LINKS: list[Rule] = [links.broken_links, forks.chosen_leaf]
 FORKS: list[Rule] = [forks.accidental_forks]
