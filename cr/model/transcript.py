@@ -82,6 +82,9 @@ class Transcript:
     def bytes_of(self, record: Record) -> bytes:
         return self.source_bytes(record) if record.raw is None else record.raw
 
+    def original_bytes(self, record: Record) -> bytes:
+        return self.source_bytes(record) if record.offset >= 0 else self.bytes_of(record)
+
     def data(self, record: Record) -> Json:
         return parse(self.bytes_of(record)) or {}
 

@@ -11,14 +11,14 @@ from itertools import pairwise
 from operator import attrgetter
 
 from cr.errors import Refusal
-from cr.model.record import ASSISTANT, DAMAGED, ERROR, FILLER, SUMMARY, Record
+from cr.model.record import ASSISTANT, ERROR, FILLER, Record
 from cr.model.replay import Replay
-from cr.model.tree import Tree
 from cr.repair.case import Habits
 from cr.repair.finding import Finding
 from cr.repair.plan import Plan
 from cr.repair.problems import BLOCKS, Risk
 from cr.repair.seen import Seen
+from cr.repair.superseded import Superseded
 
 
 def vet(plan: Plan, habits: Habits) -> Risk:
@@ -46,11 +46,10 @@ class _Guard:
             if before is not None and record not in unsent:
                 self._compare(record, before, after)
         for record in sorted(unsent - self.taken_out, key=attrgetter("line")):
-            if self._is_superseded(record):
+            if record in self.was_sent and not self._twins(record) and record in self._superseded:
                 risk = max(risk, Risk.LOW if record.kind.is_message else Risk.NONE)
             else:
-                read = self.transcript.source_bytes if record.offset >= 0 else None
-                self._compare(record, (read or self.transcript.bytes_of)(record), None)
+                self._compare(record, self.transcript.original_bytes(record), None)
         self._check_order()
         return risk
 
@@ -84,46 +83,9 @@ class _Guard:
                 found.setdefault(name, []).append(record)
         return found
 
-    def _is_superseded(self, record: Record) -> bool:
-        """It was sent only because the damage hid a later compaction, or a later branch."""
-        if record not in self.was_sent or self._twins(record) or not self.plan.after.index:
-            return False
-        kept = self._tree.nodes.get(record.id or "")
-        if not kept or self._cuts_a_sound_link:
-            return False
-        if kept in self._history:
-            return self._compaction_came_to_light
-        return "" < record.time <= self._newest
-
     @cached_property
-    def _tree(self) -> Tree:
-        return Tree(self.transcript.records)
-
-    @cached_property
-    def _history(self) -> set[Record]:
-        return self._tree.history(self.plan.after)
-
-    @cached_property
-    def _newest(self) -> str:
-        return max((record.time for record in self.plan.after.messages), default="")
-
-    @cached_property
-    def _cuts_a_sound_link(self) -> bool:
-        parents = self.plan.before.parents
-        edited = (r for r in self._history if r.raw is not None)
-        line = self._tree.climb(self.plan.after.leaf, set())
-        kept = {record.id for record in (*line, *self.plan.after.path, *self.plan.removed)}
-        return any((parent := parents.get(r)) and parent.id not in kept for r in edited)
-
-    @cached_property
-    def _compaction_came_to_light(self) -> bool:
-        """Another one is in force than before, and the client wrote its mark or its summary."""
-        before, after = self.plan.before.boundary, self.plan.after.boundary
-        if not after or (before and before.id == after.id):
-            return False
-        damaged = {record.line for record in self.plan.removed if record.kind is DAMAGED}
-        parts = [after, *self.plan.after.having(SUMMARY)]
-        return any(record.offset >= 0 or record.line in damaged for record in parts)
+    def _superseded(self) -> Superseded:
+        return Superseded(self.plan)
 
     def _check_order(self) -> None:
         """Results follow their calls wherever those go, and damage may have put a turn too late."""

@@ -39,7 +39,9 @@ def scrambled_lines(case: Case) -> Iterator[Finding]:
     copies = _exact_copies(transcript)
     edits: list[Edit] = [*map(Drop, copies)]
     ordered = [record for record in records if record not in copies]
-    if early and (by_writing := _in_order_of_writing(ordered, nodes)) != ordered:
+    times = [r.time for r in ordered if r.is_model_reply and nodes.get(r.id or "") is r]
+    is_unsorted = early or (copies and times != sorted(times))
+    if is_unsorted and (by_writing := _in_order_of_writing(ordered, nodes)) != ordered:
         edits += place_all(ordered := by_writing, None)
     elif not any(record.id for record in copies):
         return
@@ -81,7 +83,9 @@ def _link_across_turns(records: list[Record], nodes: dict[str, Record]) -> Recor
     prompts = [r.rank for r in records if r.is_prompt] if early else []
     for record, parent in reversed(early):
         spans_a_prompt = bisect_left(prompts, record.rank) < bisect_right(prompts, parent.rank)
-        if spans_a_prompt and "" < parent.time <= record.time:
+        if (
+            spans_a_prompt or record.is_model_reply and len(early) > 1
+        ) and "" < parent.time <= record.time:
             return record
     return None
 

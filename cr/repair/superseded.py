@@ -1,0 +1,82 @@
+"""Messages that were sent only because damage hid a later compaction, or a later rewind.
+
+The guard lets these go undeclared, so it takes the word of the file alone, and of no rule.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import islice
+
+from cr.model.record import ASSISTANT, DAMAGED, DELIBERATE, LINK, SUMMARY, TORN, Record
+from cr.model.tree import Tree
+from cr.repair.plan import Plan
+from cr.storage.lines import parse
+
+
+class Superseded:
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.transcript = plan, plan.transcript
+        self.tree = Tree(plan.transcript.records)
+        self.line = list(self.tree.climb(plan.after.leaf, set()))[::-1]
+        self.places = {record: at for at, record in enumerate(self.line)}
+        self.history = self.tree.history(plan.after)
+        self.newest = max((record.time for record in plan.after.messages), default="")
+        self.verdicts: dict[Record, bool] = {}
+
+    def __contains__(self, record: Record) -> bool:
+        kept = self.tree.nodes.get(record.id or "")
+        if not kept:
+            return False
+        if kept in self.history:
+            return self._compaction_came_to_light
+        return "" < record.time <= self.newest and self._was_rewound(kept)
+
+    @cached_property
+    def _compaction_came_to_light(self) -> bool:
+        """Another one is in force than before, and the client wrote its mark or its summary."""
+        before, after = self.plan.before.boundary, self.plan.after.boundary
+        if not after or (before and before.id == after.id):
+            return False
+        parts = [after, *self.plan.after.having(SUMMARY)]
+        return any(map(self._was_in_the_file, parts))
+
+    def _was_in_the_file(self, record: Record) -> bool:
+        return record.offset >= 0 or record.line in self._damaged_lines
+
+    @cached_property
+    def _damaged_lines(self) -> set[int]:
+        return {record.line for record in self.plan.removed if record.kind is DAMAGED}
+
+    def _was_rewound(self, record: Record) -> bool:
+        """Whether its branch and the resumed one part at two prompts, as the client linked them."""
+        trail: list[Record] = []
+        fork = None
+        for above in self.tree.climb(record, set()):
+            if above in self.places or above in self.verdicts:
+                fork = above
+                break
+            trail.append(above)
+        verdict = self.verdicts.get(fork) if fork else None
+        if verdict is None:
+            resumed = islice(self.line, self.places[fork] + 1 if fork else 0, None)
+            verdict = self._starts_afresh(resumed) and self._starts_afresh(reversed(trail))
+        self.verdicts |= dict.fromkeys(trail, verdict)
+        return verdict
+
+    def _starts_afresh(self, side: Iterable[Record]) -> bool:
+        for record in side:
+            if not self._was_in_the_file(record) or self._was_relinked(record):
+                return False
+            if record.kind is not LINK and record.kind.is_node or record.flags & DELIBERATE:
+                return record.kind is not ASSISTANT and not record.results
+        return True
+
+    def _was_relinked(self, record: Record) -> bool:
+        if record.raw is None or record.offset < 0:
+            return bool(record.flags & TORN)
+        was = Record(0, 0, 0)
+        self.transcript.reader.describe(was, parse(self.transcript.source_bytes(record)) or {})
+        above = self.plan.before.parents.get(record)
+        return was.parent != record.parent and not (above and above.id == record.parent)
