@@ -6,8 +6,9 @@ from collections.abc import Callable
 
 from cr.actions.check import examine
 from cr.actions.source import Source
+from cr.model.stream import Stream
 from cr.model.tree import history
-from cr.render.handoff import handoff
+from cr.render.handoff import handoff, messages_in
 from cr.render.markdown import contained
 from cr.render.safe import printable
 
@@ -24,4 +25,7 @@ def handoff_of(source: Source, mask: Callable[[str], str]) -> str:
         "Last active": last.time,
     }
     about = [f"{title}: {printable(value)}" for title, value in facts.items() if value]
-    return contained(mask(handoff(transcript, past or transcript.records, about)))
+    everything = source.messages(Stream(source.reader, tools=True))
+    messages = messages_in(transcript, past) if past else everything
+    # Masked once more, for a secret that was only recognised after its first use.
+    return contained(mask(handoff(messages, about, mask)))

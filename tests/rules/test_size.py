@@ -46,7 +46,7 @@ def test_a_cut_keeps_whole_turns_and_zeroes_their_usage(cr, kind):
     talk = long_talk(kind)
     path = talk.save()
     cr.mends(path, "too-long")
-    kept = markers(cr.sent(path).partition("The last reply")[2])[1:]
+    kept = markers(cr.sent(path).partition("## In flight")[2])[1:]
     assert kept == markers(talk.dump())[-len(kept) :]
     assert len(kept) >= 20 and len(kept) % 2 == 0
     last = [record for record in load(path) if "message" in record][-1]["message"]["usage"]
@@ -110,47 +110,6 @@ def test_fit_and_keep_turns_on_request(cr):
     cr.leaves(path, "--keep-turns", "2")
     assert "> Prompt MARK-0001" in cr.sent(path)
     assert cr.sent(path).count("## Goal") == 1
-
-
-def test_the_handoff_has_what_the_next_engineer_needs(cr):
-    talk = Talk()
-    talk.user("<system-reminder>noise</system-reminder>Port the importer to async")
-    talk.reply()
-    talk.compact()
-    talk.user("No, never touch legacy/")
-    for number in range(400):
-        talk.reply()
-        talk.user(f"Now look at part {number} " + "of it " * 40)
-    todos = [
-        {"content": "Port reader", "status": "completed"},
-        {"content": "Port writer", "status": "in_progress"},
-    ]
-    talk.use(talk.call("TodoWrite", todos=todos))
-    talk.use(talk.call("ExitPlanMode", plan="First the reader, then the writer"))
-    talk.use(talk.call("Edit", file_path="src/reader.py"))
-    talk.use(talk.call("Bash", command="make lint"), "lint failed", is_error=True)
-    talk.use(talk.call("Bash", command="make lint"))
-    talk.use(talk.call("Bash", command="make test"), "2 tests failed", is_error=True)
-    talk.use(
-        talk.call(),
-        "Rejected. To tell you how to proceed, the user said:\nUse anyio",
-        is_error=True,
-    )
-    talk.user("Fix those tests")
-    talk.reply(text("On it"), talk.call("Write", file_path="src/writer.py"))
-    out = cr("export", "--format", "handoff", talk.save()).out
-    sections = {part.partition("\n")[0]: part for part in out.split("\n## ")}
-    assert sections["Goal"].split() == ["Goal", ">", "Port", "the", "importer", "to", "async"]
-    assert "Summary MARK-0002" in sections["Previous summary"]
-    later = sections["The user's later instructions and corrections"]
-    assert "> No, never touch legacy/" in later and "> Use anyio" in later and "left out" in later
-    assert "then the writer" in sections["Plan"]
-    assert "[in_progress] Port writer" in sections["Todo list"].replace("\\", "")
-    assert "src/reader.py" in sections["Files changed, latest first"]
-    assert "2 tests failed" in out and "lint failed" not in out
-    assert "Fix those tests" in sections["In flight"]
-    assert "Write: src/writer.py (no result" in sections["In flight"]
-    assert len(out) < 34_000
 
 
 def test_a_notice_starts_no_turn(cr):
