@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from itertools import islice
 
@@ -12,30 +13,46 @@ from cr.errors import FAILURES, Trouble
 from cr.model.blocks import one_line, whole_characters
 from cr.model.times import report_time
 from cr.storage.lines import Json, read_lines
+from cr.storage.remains import Remains
 from cr.storage.session import Session
 
 _HEAD_LINES = 60
+# What clients and channels put before the words that tell one session from another.
+_PREAMBLE = r"""(?sx)(
+    \s+ | \#+\  | (Implementation\ )?Plan: | \[Image\ \#\d+\]
+  | (?i:(please\ )?implement\ (the\ following|this)\ plan:)
+  | A\ previous\ agent\ produced\ the\ plan\ below[^\n]*\n
+  | [\w ,]{1,40}\(untrusted[\w ,]*\):\s*```json.*?```
+  | \[\w{3}\ \d{4}-\d\d-\d\d\ [^\]\n]*\]
+)*"""
+# Prompts that make a title only if no other does.
+_SAYS_LITTLE = ("/", "<", "!", "Warmup", "A new session was started", "Read HEARTBEAT.md")
 
 
 def scan(session: Session) -> Json:
     """cr-scan's fields. A file that holds no record is listed too: that is for cr-check to say."""
     if session.error:
         raise Trouble(session.error)
-    opening: Json = {}
-    title = started = ""
     with suppress(Trouble), Source(session, _HEAD_LINES) as source:
-        opening, started, title = source.opening, source.envelope.time, title_of(source)
+        return describe(session, source)
+    return describe(session, None)
+
+
+def describe(session: Session, source: Source | None) -> Json:
     home = client_named(session.client).home if session.client else None
-    return {
+    fields = {
         **session.identity(),
-        **(home.place(session, opening) if home else {"project": None}),
-        "title": title or None,
+        **(home.place(session, source.opening if source else {}) if home else {"project": None}),
+        "branch": (source and source.envelope.git_branch) or None,
+        "title": (source and title_of(source)) or None,
         "kind": session.kind,
-        "started": started or None,
+        "started": (source and source.envelope.time) or None,
         "modified": report_time(session.measure.changed),
         "bytes": session.measure.size,
-        "live": bool(home and home.running(session)),
     }
+    if isinstance(session.storage, Remains):
+        return fields | {"live": False, "left": session.storage.left}
+    return fields | {"live": bool(home and home.running(session))}
 
 
 def title_of(source: Source) -> str:
@@ -52,4 +69,17 @@ def title_at(path: str, id: str, client: str | None) -> str | None:
 def _first_prompt(source: Source) -> str:
     source.file.seek(0)
     records = (data for _, _, data in islice(read_lines(source.file), _HEAD_LINES) if data)
-    return next(filter(None, map(source.reader.words_of, records)), "")
+    first = ""
+    for words in filter(None, map(source.reader.words_of, records)):
+        gist = _without_preamble(words)
+        is_task = gist.startswith("/") and len(gist.split(None, 3)) > 2  # not "/model opus"
+        if is_task or (gist and not gist.startswith(_SAYS_LITTLE)):
+            return gist
+        first = first or gist or words
+    return first.replace("<bash-input>", "! ").replace("</bash-input>", "")
+
+
+def _without_preamble(words: str) -> str:
+    """Of a plan, its heading is the title."""
+    end = found.end() if (found := re.match(_PREAMBLE, words)) else 0
+    return words[end:].partition("\n")[0] if "# " in words[:end] else words[end:]

@@ -9,8 +9,9 @@ from collections import Counter
 from importlib import import_module
 from typing import TYPE_CHECKING, TextIO
 
+from cr.cli.terminal import terminal_to_ask_on
 from cr.cli.views.common import Line
-from cr.cli.views.scan import SCAN_HEADING, scan_row
+from cr.cli.views.scan import SCAN_HEADING, Highlighted, scan_row
 from cr.render.safe import printable
 from cr.storage.lines import Json
 
@@ -19,18 +20,28 @@ if TYPE_CHECKING:
 
 # Work that takes long enough to deserve a progress bar.
 LONG_COUNT, LONG_BYTES = 1500, 150 << 20
-_COLOURS = {"good": "32", "bad": "1;31", "warn": "33", "dim": "2", "run": "1"}
+_COLOURS = {"good": "32", "bad": "1;31", "warn": "33", "dim": "2", "run": "1", "match": "1;33"}
+_SPARE_ROWS = 4  # below a list: for its summary, and for the shell's prompt
 
 
 class Screen:
     def __init__(self, command: str, stream: TextIO) -> None:
         self.command, self.stream = command, stream
         self.view = import_module(f"cr.cli.views.{command}")
-        self.width = min(os.get_terminal_size(stream.fileno()).columns or 80, 120)
+        self.size = os.get_terminal_size(stream.fileno())
+        self.width = min(self.size.columns or 80, 120)
+        self.room = sys.maxsize  # in rows, for reports
+        self.facts: Json = {}  # for the summary of a list
         self.has_colour = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
         self.expected = self.bytes = self.shown = 0
         self.tally: Counter[str] = Counter()
         self.progress: Progress | None = None
+
+    def start_list(self, facts: Json, is_cut: bool) -> None:
+        """A list that is cut ends after a screenful, and its other reports are only counted."""
+        self.facts = facts
+        if is_cut:
+            self.room = (self.size.lines or 24) - _SPARE_ROWS
 
     def expect(self, count: int, size: int) -> None:
         self.expected += count
@@ -51,13 +62,18 @@ class Screen:
         self.tally[self.view.outcome(report)] += 1
         if self.progress:
             self.progress.advance(self.progress.task_ids[0])
-        if show:
+        if show and (self.room > 0 or not self.shown):
             is_alone = self.expected == 1 and not self.shown
             lines = list(self.view.lines(report, is_alone))
-            if lines and not self.shown and self.command == "scan":
+            if lines and not self.shown and self.facts and not self.facts["is_search"]:
                 lines.insert(0, ("dim", SCAN_HEADING))
-            self.shown += bool(lines)
-            self.print(lines)
+            self.room -= sum(self._rows(*line) for line in lines)
+            if self.room >= 0 or not self.shown:
+                self.shown += bool(lines)
+                self.print(lines)
+
+    def _rows(self, style: str, line: str) -> int:
+        return 1 if style.endswith(" row") else 1 + max(len(line) - 1, 0) // self.width
 
     def print(self, lines: list[Line]) -> None:
         text = "".join(self._formatted(style, printable(line)) for style, line in lines)
@@ -72,7 +88,10 @@ class Screen:
     def _formatted(self, style: str, line: str) -> str:
         """A row is cut to fit. A command is never wrapped, so that it can be pasted."""
         style, is_row, _ = style.partition(" row")
-        if is_row:
+        if isinstance(line, Highlighted) and self.has_colour:
+            start, end, line = line.start, line.end, self._cut(line)
+            line = f"{line[:start]}\x1b[{_COLOURS['match']}m{line[start:end]}\x1b[0m{line[end:]}"
+        elif is_row:
             line = self._cut(line)
         elif style != "run" and len(line) > self.width:
             indent = " " * (len(line) - len(line.lstrip(" -")))
@@ -95,16 +114,13 @@ class Screen:
             self.progress.stop()
             self.progress = None
         if with_summary:
-            self.print(list(self.view.summary(self.tally)))
-
-
-def _terminal() -> TextIO:
-    return sys.stderr if sys.stderr.isatty() else open(os.ctermid(), "w")
+            facts = {"shown": self.shown, **self.facts} if self.facts else {}
+            self.print(list(self.view.summary(self.tally, **facts)))
 
 
 def confirm(report: Json, question: str) -> bool:
     """Show a plan of cr-fix. Only a yes is taken for one."""
-    screen = Screen("fix", _terminal())
+    screen = Screen("fix", terminal_to_ask_on())
     screen.print(list(screen.view.lines(report, True)))
     print(f"{question} [y/N] ", end="", file=screen.stream, flush=True)
     return sys.stdin.readline().strip().lower() in ("y", "yes")
@@ -112,7 +128,7 @@ def confirm(report: Json, question: str) -> bool:
 
 def ask(reports: list[Json], question: str) -> int | None:
     """The index of the session that the user picks, or None."""
-    stream = _terminal()
+    stream = terminal_to_ask_on()
     screen = Screen("scan", stream)
     rows = [(" row", f"{at}  {scan_row(report)}") for at, report in enumerate(reports, 1)]
     screen.print([("dim", f"   {SCAN_HEADING}"), *rows])

@@ -6,12 +6,15 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
+from cr.actions.deleted import deleted_named, left_in_words
 from cr.actions.find import everywhere, named_by, newest_first, refuse_several, with_id
 from cr.actions.scan import scan
 from cr.cli.input import Target, has_terminal_input, read_targets
 from cr.errors import FAILURES, Trouble, explain
+from cr.render.safe import shell_command
 from cr.storage.lines import Json, string
-from cr.storage.session import Session, failed
+from cr.storage.remains import Remains
+from cr.storage.session import DELETED, Session, failed
 from cr.storage.storage import STDIN, PipeStorage
 
 # What one command says of its own work is not passed on by the next.
@@ -25,7 +28,8 @@ def is_unasked(options: Json) -> bool:
     return not options["TARGET"] and has_terminal_input()
 
 
-def batches(options: Json, unasked: Unasked) -> Iterator[list[Session]]:
+def batches(options: Json, unasked: Unasked, deleted: bool = False) -> Iterator[list[Session]]:
+    """`deleted` is for a command that only reads, and can use what is left of a deleted session."""
     if is_unasked(options):
         yield list(unasked())
         return
@@ -33,32 +37,38 @@ def batches(options: Json, unasked: Unasked) -> Iterator[list[Session]]:
     for targets in read_targets(options["TARGET"], options["--null"]):
         batch = []
         for target in targets:
-            for session in resolve(target, options.get("--backup-dir")):
+            for session in resolve(target, options.get("--backup-dir"), deleted=deleted):
                 if session.key not in seen:
                     seen.add(session.key)
                     batch.append(session)
         yield batch
 
 
-def each_session(options: Json, unasked: Unasked) -> Iterator[Session]:
-    return (session for batch in batches(options, unasked) for session in batch)
+def each_session(options: Json, unasked: Unasked, deleted: bool = False) -> Iterator[Session]:
+    return (session for batch in batches(options, unasked, deleted) for session in batch)
 
 
 def recent() -> list[Session]:
     return newest_first(everywhere())
 
 
-def resolve(target: Target, store: str | None = None, every_kind: bool = False) -> list[Session]:
+def resolve(
+    target: Target, store: str | None = None, every_kind: bool = False, deleted: bool = False
+) -> list[Session]:
     name, report = target
     if report.get("kind") == "unknown":  # the lines that cr-split could not place
         return []
+    if report.get("kind") == DELETED:
+        if not deleted:
+            return []
+        name = string(report.get("session")) or name
     if name == STDIN:
         return [Session(PipeStorage(STDIN), STDIN, None)]
     try:
         if os.path.exists(name):
             found = named_by(name, string(report.get("session")) or None, every_kind)
         else:
-            found = _by_id(name, store)
+            found = _by_id(name, store, deleted)
     except FAILURES as error:
         is_path = _is_path(name) and "\0" not in name
         found = [failed(os.path.abspath(name) if is_path else name, explain(error, name))]
@@ -71,14 +81,17 @@ def _is_path(name: str) -> bool:
     return os.sep in name or "/" in name or "." in name or not name
 
 
-def _by_id(name: str, store: str | None) -> list[Session]:
-    found = [] if _is_path(name) else with_id(name)
+def _by_id(name: str, store: str | None, deleted: bool) -> list[Session]:
+    found = ([] if _is_path(name) else with_id(name)) or deleted_named(name)
     refuse_several([(session.id, session.path) for session in found])
-    if found:
+    if found and (deleted or found[0].kind != DELETED):
         return found
     from cr.cli.backups import why_gone
 
     why = "no such file" if _is_path(name) else "no such file, and no session has such an id"
+    if found and isinstance(remains := found[0].storage, Remains):
+        why = f"the session was deleted. What is left of it: {left_in_words(remains.left)}."
+        why += f" Read that with: {shell_command(['cr-export', found[0].id])}"
     raise Trouble(why_gone(name, store) or why)
 
 

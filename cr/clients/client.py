@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Container, Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from cr.clients.home import Home
 from cr.model.reader import Reader
+from cr.storage.session import Session
 
 if TYPE_CHECKING:
     from cr.repair.case import Repairs
@@ -19,3 +20,5 @@ class Client(NamedTuple):
     # Imports the replay, the editor and the rules, which a scan or an export has no need of.
     # None for a client whose sessions can be read, but not checked.
     repairs: Callable[[], Repairs] | None = None
+    # Given the ids that are on disk, finds the other sessions of which the client has kept a trace.
+    deleted: Callable[[Container[str]], Iterable[Session]] | None = None

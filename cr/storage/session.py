@@ -10,7 +10,7 @@ from cr.storage.lines import File, Json
 from cr.storage.storage import FileStorage, Measure, Storage
 
 # Kinds of session, as reports spell them.
-SESSION, SUBAGENT, ARCHIVE = "session", "subagent", "archive"
+SESSION, SUBAGENT, ARCHIVE, DELETED = "session", "subagent", "archive", "deleted"
 
 _UUID = re.compile("[0-9a-fA-F-]{36}")
 

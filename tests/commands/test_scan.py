@@ -18,6 +18,7 @@ def test_fields_order_and_filters(cr, home, monkeypatch):
         "path": str(old), "client": "claude", "session": SESSION, "project": "/home/dev/app",
         "title": "Prompt MARK-0001", "kind": "session", "started": "2026-05-01T00:00:00.000Z",
         "modified": "2001-09-09T01:46:40Z", "bytes": len(talk.dump()), "live": False,
+        "branch": None,
     }  # fmt: skip
     assert cr("scan", "--since", "7d").report["session"] == OTHER
     assert sorted(r["kind"] for r in cr("scan", "--all").reports) == [

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from cr.clients.claude.home import ClaudeHome
 from cr.clients.claude.reader import ClaudeReader
+from cr.clients.claude.remains import deleted_sessions
 from cr.clients.client import Client
 
 if TYPE_CHECKING:
@@ -18,4 +19,4 @@ def _repairs() -> Repairs:
     return REPAIRS
 
 
-CLIENTS = [Client("claude", ClaudeHome(), ClaudeReader(), _repairs)]
+CLIENTS = [Client("claude", ClaudeHome(), ClaudeReader(), _repairs, deleted_sessions)]
