@@ -43,6 +43,7 @@ class Habits(NamedTuple):
     adapts_foreign_ids: bool = False  # it rewrites the tool ids of other providers
     stops_at_bad_line: bool = False  # any unreadable line hides what follows it
     needs_reply: bool = False  # it empties a file that holds no reply
+    refuses_big_images: bool = False  # by itself, whatever its provider takes
     chains_results: bool = False  # parallel results hang one below the other, not from their calls
     drops_open_calls: bool = False  # and sends the rest of their reply
 

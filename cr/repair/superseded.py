@@ -30,7 +30,7 @@ class Superseded:
         if not kept:
             return False
         if kept in self.history:
-            return self._compaction_came_to_light
+            return self._compaction_came_to_light and self._is_above_the_compaction(kept)
         return "" < record.time <= self.newest and self._was_rewound(kept)
 
     @cached_property
@@ -41,6 +41,10 @@ class Superseded:
             return False
         parts = [after, *self.plan.after.having(SUMMARY)]
         return any(map(self._was_in_the_file, parts))
+
+    def _is_above_the_compaction(self, record: Record) -> bool:
+        boundary = self.plan.after.boundary
+        return bool(boundary and (record.rank < boundary.rank or record.time < boundary.time))
 
     def _was_in_the_file(self, record: Record) -> bool:
         return record.offset >= 0 or record.line in self._damaged_lines

@@ -5,7 +5,7 @@ import copy
 
 import pytest
 from damage import image, png
-from talk import OTHER, Talk, load, markers, put, text
+from talk import OTHER, ClawTalk, Talk, load, markers, put, text
 
 PDF = {"type": "base64", "media_type": "application/pdf"}
 
@@ -160,16 +160,35 @@ def test_an_old_rejection_is_history(cr):
     cr.leaves(talk.save())
 
 
-def test_a_pdf_that_is_none_and_one_that_is_too_big(cr):
-    for data, code in (
-        (b"<html>", "bad-document"),
-        (b"%PDF-" + bytes(26 << 20), "request-too-large"),
-    ):
-        talk = Talk(1)
-        talk.use(talk.call(), [text("See"), pdf(data)])
-        path = talk.save()
-        assert cr.mends(path, code)["risk"] == "low"
-        assert "[A PDF was removed" in cr.sent(path)
+def test_a_pdf_that_is_none(cr):
+    talk = Talk(1)
+    talk.use(talk.call(), [text("See"), pdf(b"<html>")])
+    path = talk.save()
+    assert cr.mends(path, "bad-document")["risk"] == "low"
+    assert "[A PDF was removed" in cr.sent(path)
+
+
+def test_the_lower_limit_on_a_request_counts_only_where_usage_bears_it_out(cr):
+    talk = Talk(1)
+    talk.use(talk.call(), [text("See"), pdf(b"%PDF-" + bytes(26 << 20))])
+    cr.leaves(talk.save())
+    (reply,) = talk.reply(tokens=50_000)
+    cr.leaves(talk.save())
+    reply["message"]["usage"]["input_tokens"] = 1050
+    cr.mends(talk.save(), "request-too-large")
+
+
+def test_an_image_of_7_mb_is_too_big_only_for_a_client_that_refuses_it(cr):
+    big = image(png(4, 4, padding=5_400_000))
+    talk = Talk(1)
+    talk.user([big])
+    cr.mends(talk.save(), "bad-image")
+    talk = ClawTalk(1)
+    block = {"type": "image", "mimeType": "image/png", "data": big["source"]["data"]}
+    talk.user()["message"]["content"].append(block)
+    cr.leaves(talk.save())
+    talk.error("400 messages.4.content.1.image.source.base64: image exceeds 5 MB maximum")
+    cr.mends(talk.save(), "bad-image")
 
 
 def test_a_prompt_inside_a_server_pair_and_a_foreign_server_id(cr):

@@ -15,8 +15,8 @@ _HARMLESS = (
 
 def _habits(transcript: Transcript) -> Habits:
     if is_old(transcript):
-        return Habits(chains_results=True, drops_open_calls=True)
-    return Habits(frozenset(_HARMLESS))
+        return Habits(refuses_big_images=True, chains_results=True, drops_open_calls=True)
+    return Habits(frozenset(_HARMLESS), refuses_big_images=True)
 
 
 REPAIRS = Repairs(

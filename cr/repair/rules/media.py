@@ -8,14 +8,19 @@ from typing import Any
 
 from cr.model.blocks import MEDIA_TYPES, text_block, type_of
 from cr.model.record import DOCUMENT, MEDIA
+from cr.model.replay import Replay
+from cr.model.tokens import media_counts, usage
 from cr.repair.case import Case, mend_blocks
 from cr.repair.complaints import BAD_DOCUMENT, BAD_IMAGE, TOO_LARGE
 from cr.repair.finding import Finding
 from cr.repair.problems import Risk
 from cr.storage.lines import mapping, string
 
-MAX_IMAGE = 5 << 20  # as base64
-MAX_REQUEST = 32 << 20
+# These limits differ by provider and date. The lower one counts only where the file bears it out.
+LOW_IMAGE_LIMIT, IMAGE_LIMIT = 5 << 20, 10 << 20  # as base64
+LOW_REQUEST_LIMIT, REQUEST_LIMIT = 32 << 20, 128 << 20
+# Media that fill a request are big, and none of them costs fewer tokens than this.
+_LEAST_TOKENS = 400
 MAX_SIDE = 8000
 MANY_IMAGES, MAX_SIDE_AMONG_MANY = 20, 2000
 
@@ -61,8 +66,13 @@ def bad_images(case: Case) -> Iterator[Finding]:
     is_many = sum(block["type"] == "image" for block in _all_media(case)) > MANY_IMAGES
     max_side = MAX_SIDE_AMONG_MANY if is_many and case.needs_anthropic_shapes else MAX_SIDE
 
+    is_strict = case.habits.refuses_big_images or case.ends_in(BAD_IMAGE)
+    max_size = LOW_IMAGE_LIMIT if is_strict else IMAGE_LIMIT
+
     def mend(block: Any) -> list[Any] | None:
         payload = _payload(block) if type_of(block) == "image" else None
+        if payload and len(payload) > max_size:
+            return _note(block, f"it was over {max_size >> 20} MB")
         return None if payload is None else _mend_image(block, payload, max_side)
 
     found = list(mend_blocks(case, records, "bad-image", mend, Risk.LOW))
@@ -73,8 +83,6 @@ def _mend_image(block: Any, payload: str, max_side: int) -> list[Any] | None:
 
     import imagesize
 
-    if len(payload) > MAX_IMAGE:
-        return _note(block, "it was over 5 MB")
     data = _decoded(payload)
     kinds = [k for k, (start, end) in _FORMATS.items() if data.startswith(start) and end in data]
     if not kinds:
@@ -118,9 +126,11 @@ def request_size(case: Case) -> Iterator[Finding]:
     code = "request-too-large"
     size = sum(len(_payload(block) or "") for block in _all_media(case))
     is_refused = size and case.ends_in(TOO_LARGE) and code not in case.mended
-    if not is_refused and (not size or size + case.replay.weight <= MAX_REQUEST):
+    total = size and size + case.replay.weight
+    is_refused = is_refused or (total > LOW_REQUEST_LIMIT and _were_left_out(case.replay))
+    if not is_refused and total <= REQUEST_LIMIT:
         return
-    excess = size - min(size, MAX_REQUEST) // 2
+    excess = size - min(size, LOW_REQUEST_LIMIT) // 2
 
     def oldest(block: Any) -> list[Any] | None:
         nonlocal excess
@@ -130,3 +140,13 @@ def request_size(case: Case) -> Iterator[Finding]:
         return _note(block, "the request was too large")
 
     yield from mend_blocks(case, case.replay.sent_with(MEDIA), code, oldest, Risk.LOW)
+
+
+def _were_left_out(replay: Replay) -> bool:
+    """Whether later replies were written without the media: their usage grew, but by too little."""
+    counts = media_counts(replay)
+    first, last = min(r.rank for r in counts), max(r.rank for r in counts)
+    replies = [record for record in replay.messages if record.is_model_reply]
+    ends = [r for r in replies if r.rank < first][-1:] + [r for r in replies if r.rank > last][:1]
+    used = [usage(replay.transcript, reply) for reply in ends]
+    return len(used) == 2 and 0 < used[1] - used[0] < sum(counts.values()) * _LEAST_TOKENS

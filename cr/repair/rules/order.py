@@ -32,18 +32,18 @@ def scrambled_lines(case: Case) -> Iterator[Finding]:
         return
     records = transcript.records
     nodes = {r.id: r for r in reversed(records) if r.kind.is_linked and r.id}  # first copies
-    early = _link_across_turns(records, nodes)
+    early = _link_across_turns(records, nodes) or _start_in_the_middle(nodes)
     is_merged = not early and _repeats_itself(records, nodes)
     if not (early or is_merged) or _was_laid_out(case.replay):
         return
     copies = _exact_copies(transcript)
     edits: list[Edit] = [*map(Drop, copies)]
     ordered = [record for record in records if record not in copies]
-    times = [r.time for r in ordered if r.is_model_reply and nodes.get(r.id or "") is r]
+    times = [r.time for r in ordered if r.kind.is_message and nodes.get(r.id or "") is r]
     is_unsorted = early or (copies and times != sorted(times))
     if is_unsorted and (by_writing := _in_order_of_writing(ordered, nodes)) != ordered:
         edits += place_all(ordered := by_writing, None)
-    elif not any(record.id for record in copies):
+    elif not any(record.id for record in copies) or _ends_at_the_newest(case.replay, nodes):
         return
     first = early or min(copies, key=attrgetter("rank"))
     yield Finding(CODE, first, edits, witnesses=_overtaken(ordered), drops=list(copies))
@@ -69,6 +69,14 @@ def _was_laid_out(replay: Replay) -> bool:
     return all(record.time <= replay.leaf.time for record in said)
 
 
+def _ends_at_the_newest(replay: Replay, nodes: dict[str, Record]) -> bool:
+    """Then copies have done no harm, unless one of them is a compaction."""
+    newest = max(nodes.values(), key=lambda r: (r.kind.is_node, r.rank))
+    boundaries = [r.id for r in replay.transcript.records if r.kind is BOUNDARY]
+    is_at_end = replay.leaf is not None and replay.leaf.id == newest.id
+    return is_at_end and len(boundaries) == len(set(boundaries))
+
+
 def _above(record: Record) -> str | None:
     return record.group if record.kind is BOUNDARY and not record.parent else record.parent
 
@@ -88,6 +96,15 @@ def _link_across_turns(records: list[Record], nodes: dict[str, Record]) -> Recor
         ) and "" < parent.time <= record.time:
             return record
     return None
+
+
+def _start_in_the_middle(nodes: dict[str, Record]) -> Record | None:
+    """The first record, if its parent is lost and an older root stands further down."""
+    first = min(nodes.values(), key=attrgetter("rank"), default=None)
+    if not first or not first.parent or first.parent in nodes:
+        return None
+    roots = (r for r in nodes.values() if r.parent is None and r.session == first.session)
+    return first if any("" < root.time < first.time for root in roots) else None
 
 
 def _repeats_itself(records: list[Record], nodes: dict[str, Record]) -> bool:
