@@ -1,0 +1,83 @@
+"""Files that are read as something else: unpacked, cut short, or one after another."""
+
+from __future__ import annotations
+
+import io
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from itertools import islice
+from typing import Any, NamedTuple
+
+from cr.storage.lines import CHUNK, File, spool
+
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+
+
+def is_packed(file: File) -> bool:
+    file.seek(0)
+    start = file.read(4)
+    file.seek(0)
+    return start == _ZSTD_MAGIC
+
+
+def unpacked(file: File, lines: int | None = None) -> AbstractContextManager[File]:
+    """The file itself, unless it is compressed. With `lines`, that many are enough."""
+    if not is_packed(file):
+        return nullcontext(file)
+    from cr.storage.zstd import decompress_file
+
+    # A piece can be as short as one of Zstandard's blocks, which may hold no line's end.
+    return spool(islice(decompress_file(file), lines and lines * 8))
+
+
+def packed(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    from cr.storage.zstd import zstd  # type: ignore[attr-defined]
+
+    compressor = zstd.ZstdCompressor()
+    yield from map(compressor.compress, pieces)
+    yield compressor.flush()
+
+
+class Stretch(NamedTuple):
+    """The start of a file."""
+
+    file: File
+    size: int
+
+    def closed(self) -> list[Stretch]:
+        """With a newline, if its last line lacks one."""
+        self.file.seek(max(self.size - 1, 0))
+        is_open = self.size and self.file.read(1) != b"\n"
+        return [self, Stretch(io.BytesIO(b"\n"), 1)] if is_open else [self]
+
+
+def joined(stretches: list[Stretch]) -> File:
+    return io.BufferedReader(_Joined(stretches), CHUNK)
+
+
+class _Joined(io.RawIOBase):
+    def __init__(self, stretches: list[Stretch]) -> None:
+        self.stretches, self.at = stretches, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self.at = offset + (0, self.at, sum(size for _, size in self.stretches))[whence]
+        return self.at
+
+    def readinto(self, buffer: Any) -> int:
+        at = self.at
+        for file, size in self.stretches:
+            if at < size:
+                file.seek(at)
+                data = file.read(min(len(buffer), size - at))
+                buffer[: len(data)] = data
+                self.at += len(data)
+                return len(data)
+            at -= size
+        return 0
