@@ -1,6 +1,7 @@
 """Rules that only this format needs: the header, compaction pointers and stop reasons."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from cr.clients.openclaw.pi_home import folder_of
 from cr.clients.openclaw.replay import kept_by_index
@@ -105,6 +106,9 @@ def aborted_calls(case: Case) -> Iterator[Finding]:
     aborted = [r for r in replay.having(UNSENT) if r.calls and r.kind is ASSISTANT]
     results: dict[Record, list[Record]] = {record: [] for record in aborted}
     asker: dict[str, Record] = {}
+    said = [r for r in replay.order if r.kind.is_message and not r.results] if aborted else []
+    ended = {record for record, after in pairwise(said) if after.is_prompt}
+    last = None if case.was_rejected else replay.last_reply
     for record in replay.order if aborted else ():
         asker.update(dict.fromkeys(record.calls, record))
         if record.results and asker.get(record.results[0]) in results:
@@ -112,6 +116,9 @@ def aborted_calls(case: Case) -> Iterator[Finding]:
     for record, answers in results.items():
         answered = {r.results[0] for r in answers if not r.flags & FILLER}
         made_up = [r for r in answers if r.flags & FILLER]
+        # A reply to a later prompt proves that the client in use gets past it. A real result is
+        # lost even so.
+        is_survived = not answered and record in ended and last and last.rank > record.rank
         data = case.transcript.exact_data(record)
         message = data["message"]
         message["content"] = [
@@ -127,7 +134,7 @@ def aborted_calls(case: Case) -> Iterator[Finding]:
             "aborted-call",
             record,
             [SetData(record, data), *map(Remove, made_up)],
-            note=not answers and "aborted-call" in case.habits.harmless,
+            note=bool(is_survived) or (not answers and "aborted-call" in case.habits.harmless),
             risk=Risk.LOW,
             drops=[record, *made_up],
         )
