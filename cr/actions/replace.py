@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 
+from cr.clients.home import SOME_PROCESS
 from cr.clients.registry import client_named
 from cr.errors import Refusal
 from cr.storage.backups import Shelf, store_folder
@@ -18,7 +19,8 @@ def refuse_if_running(session: Session) -> None:
     is_known = session.client and session.storage.is_kept
     if is_known and (pid := client_named(session.client).home.running(session)):
         what = "it" if session.storage.is_file else "its database"
-        raise Refusal(f"{what} is open in process {pid}. Stop that first")
+        where = "another process" if pid == SOME_PROCESS else f"process {pid}"
+        raise Refusal(f"{what} is open in {where}. Stop that first")
 
 
 def refuse_if_unsafe(session: Session, seen: os.stat_result) -> None:

@@ -56,7 +56,8 @@ def describe(session: Session, source: Source | None) -> Json:
 
 
 def title_of(source: Source) -> str:
-    title = source.reader.given_title(source.file) or _first_prompt(source)
+    given = source.home.title(source.session) or source.reader.given_title(source.file)
+    title = given or _first_prompt(source)
     return whole_characters(one_line(title, 100))
 
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import cache
 
 from cr.clients.system import names_in
 from cr.errors import Refusal, Trouble
+from cr.storage.joined import Stretch
 from cr.storage.lines import File, Json
 from cr.storage.session import ARCHIVE, SESSION, Session, is_uuid
 from cr.storage.step import Step
@@ -18,6 +19,9 @@ from cr.storage.step import Step
 _ARCHIVE_ENDINGS = (
     "superseded", "reset", "deleted", "bak", "corrupt", "imported", "migrated", "zst", "pre-doctor",
 )  # fmt: skip
+
+
+SOME_PROCESS = -1  # has the session open, and the system does not say which
 
 
 class Home(ABC):
@@ -60,6 +64,14 @@ class Home(ABC):
     def file_name(self, id: str, opening: Json) -> str:
         """For a new session."""
         return f"{id}.jsonl"
+
+    def title(self, session: Session) -> str:
+        """A name that the user gave it, if that is kept outside the transcript."""
+        return ""
+
+    def inherited(self, session: Session, opening: Json, stack: ExitStack) -> list[Stretch]:
+        """What a fork takes over from other files, oldest first. `stack` will close them."""
+        return []
 
     def is_database(self, path: str) -> bool:
         """Whether a file of this name holds several sessions as rows."""
