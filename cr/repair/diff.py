@@ -35,6 +35,7 @@ class _Lines:
         self.stream = Stream(self.reader, tools=True, thinking=True)
         self.nodes = {r.id: r for r in (*plan.removed, *plan.transcript.records) if r.id}
         self.moved = {record for part in plan.other_sessions for record in part}
+        self.gone = {record.id for record in plan.removed if record.id}
         findings = plan.applied[::-1]
         self.codes = {f.record.line: f.code for f in findings}
         self.codes |= {
@@ -88,7 +89,7 @@ class _Lines:
                 return before, after
             if old.weight != new.weight:
                 return f"{old.weight:,} characters", f"{new.weight:,} characters"
-        elif is_shortening:
+        elif is_shortening or (old.parent != new.parent and old.parent in self.gone):
             return "", ""
         elif old.parent != new.parent:
             return f"follows {self._name(old.parent)}", f"follows {self._name(new.parent)}"

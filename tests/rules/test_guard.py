@@ -19,7 +19,7 @@ REFUSALS = {
     "removes_an_image_unannounced": "the repair would lose thinking or media of line 14",
     "removes_what_stands_between_messages": LOSES_TEXT.format(7),
     "deletes_an_unknown_line": "the repair would delete line 24, which it does not know",
-    "cuts_the_chain": LOSES_TEXT.format(1),
+
     "links_past_a_turn": LOSES_TEXT.format(8),
     "sets_the_leaf_back": LOSES_TEXT.format(8),
     "swaps_two_turns": "the repair would swap lines 8 and 15",
@@ -77,6 +77,10 @@ def test_the_tools_in_force_are_not_lost():
     talk.turn()
     report = refusal("removes_what_stands_between_messages", pi_session(talk))
     assert report["error"] == LOSES_TEXT.format(2)
+
+
+def test_a_cut_link_does_not_pass_for_a_fresh_start():
+    assert refusal("cuts_the_chain", pi_session(ClawTalk(2)))["error"] == LOSES_TEXT.format(2)
 
 
 def test_a_file_is_not_left_without_a_reply():

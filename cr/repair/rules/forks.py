@@ -104,6 +104,8 @@ class _Line:
         at = self.places.get(fork)
         if at is None:  # a parallel call or its result
             at = bisect_left(self.records, fork.rank, key=attrgetter("rank")) - 1
+            while at > 0 and not self.records[at].kind.is_message:
+                at -= 1
         opening = []
         for record in map(self.records.__getitem__, range(at + 1, len(self.records))):
             opening.append(record)
