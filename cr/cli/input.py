@@ -8,6 +8,7 @@ import sys
 from binascii import a2b_base64
 from collections.abc import Iterator
 
+from cr.cli.terminal import is_terminal
 from cr.errors import BadUsage
 from cr.storage.lines import Json, mapping, parse, string
 
@@ -19,7 +20,7 @@ _TRANSCRIPT = "standard input looks like a transcript. To read it as one, give -
 
 
 def has_terminal_input() -> bool:
-    return sys.stdin is not None and sys.stdin.isatty()
+    return is_terminal(sys.stdin)
 
 
 def has_piped_input() -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, TextIO
 
 from cr.actions.scan import title_at
+from cr.cli.terminal import is_terminal
 from cr.errors import FAILURES, BadUsage, Refusal, explain
 from cr.render.safe import printable
 from cr.storage.lines import Json, encode_line
@@ -27,7 +28,7 @@ class Output:
         self.status = 0
         self.count = 0
         self.screen: Screen | None = None
-        if self.stream.isatty() and not (self.json or self.quiet):
+        if is_terminal(self.stream) and not (self.json or self.quiet):
             from cr.cli.screen import Screen
 
             self.screen = Screen(command, self.stream)
