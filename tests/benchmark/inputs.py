@@ -1,6 +1,7 @@
 """Made-up sessions with the record shapes and sizes of real ones. The same bytes on every run."""
 
 import random
+import re
 import sqlite3
 import uuid
 from datetime import datetime, timedelta, timezone
@@ -111,6 +112,25 @@ def tree(folder, count=260, megabytes=0.35):
         name = str(uuid.UUID(int=seed + 1, version=4))
         size = min(sizes.lognormvariate(0, 1.2) * megabytes / 2, 3.9)
         session(folder / f"{name}.jsonl", size, name=name, seed=seed)
+
+
+def real_tree(projects, transcripts):
+    """Real sessions, laid out as the client does, again under new ids until there are 200 MB."""
+    size = copy = 0
+    while size < 200e6:
+        copy += 1
+        for path in sorted(transcripts.rglob("*.jsonl")):
+            data = path.read_bytes()
+            name = str(uuid.uuid5(uuid.NAMESPACE_URL, f"{copy} {path.name}"))
+            if found := re.search(rb'"sessionId": ?"([^"]+)"', data):
+                data = data.replace(found[1], name.encode())
+            cwd = re.search(rb'"cwd": ?"([^"]+)"', data)
+            folder = projects / re.sub("[^A-Za-z0-9]", "-", cwd[1].decode() if cwd else "-")
+            is_subagent = b'"isSidechain":true' in data and b'"isSidechain":false' not in data
+            folder.mkdir(exist_ok=True)
+            (folder / f"{'agent-' * is_subagent}{name}.jsonl").write_bytes(data)
+            if (size := size + len(data)) >= 200e6 and copy > 2:
+                return
 
 
 def tiny_sessions(folder, count):

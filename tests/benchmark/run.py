@@ -22,6 +22,9 @@ RIVALS = {
     "claude-repair": "claude-repair==0.1.0",
     "claude-extract": "claude-conversation-extractor==1.1.2",
     "claude-code-log": "claude-code-log==1.7.0",
+    "fr": "fast-resume==2.14.0",
+    "claude-file-recovery": "claude-file-recovery==0.2.0",
+    "csb": "claude-session-backup==0.9.16",
 }
 OURS = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 PROJECT = ".claude/projects/-home-dev-app"
@@ -31,21 +34,24 @@ for path in glob.glob(".claude/projects/*/*.jsonl"):
     for line in open(path, "rb", buffering=1 << 16):
         orjson.loads(line)"""
 DIAGNOSE = "claude-rescue diagnose .claude/projects"
-FRESH = "rm -rf out .local"
+FRESH = "rm -rf out .local .cache .claude/.git .claude/*.db*; git init -q .claude"
+RECOVER = "claude-file-recovery extract-files --claude-dir .claude --output out"
 
-# The job, its input, the rival's command, ours, and the least ratio.
+# The job, its input, the rival's command, ours, and the goal for the ratio.
 RACES = [
-    ("check a tree", "tree", DIAGNOSE, "cr-scan --all | cr-check", 2),
-    ("find markers", "tree", "claude-repair find-broken", "cr-scan --all --errors", 3),
-    ("without rg", "tree", "claude-repair find-broken", "cr-scan --all --errors --no-rg", 1.5),
-    ("check 26 MB", "big", DIAGNOSE, f"cr-check {FILE}", 2),
-    ("check all of it", "big", f"claude-repair validate -f {FILE}", f"cr-check --full {FILE}", 2.5),
-    ("repair it", "orphan", f"echo c | claude-repair repair --yes -f {FILE}", f"cr-fix {FILE}", 2),
-    ("split it", "big", f"claude-repair split {FILE} --output out", f"cr-split -o out {FILE}", 2),
-    ("export text", "big", "claude-extract --extract 1 --output out", f"cr-export {FILE}", 1.5),
+    ("check a tree", "tree", DIAGNOSE, "cr-scan --all | cr-check", 3),
+    ("find markers", "tree", "claude-repair find-broken", "cr-scan --all --errors", 6),
+    ("search", "tree", "fr --json --all timeout", "cr-scan --all --said timeout", 2),
+    ("get files back", "tree", RECOVER, "cr-scan --all | cr-export -f files -o out", 3),
+    ("first backup", "tree", "csb backup", "cr-scan --all | cr-backup", 4),
+    ("check 26 MB", "big", DIAGNOSE, f"cr-check {FILE}", 3),
+    ("check all of it", "big", f"claude-repair validate -f {FILE}", f"cr-check --full {FILE}", 4),
+    ("repair it", "orphan", f"echo c | claude-repair repair --yes -f {FILE}", f"cr-fix {FILE}", 3),
+    ("split it", "big", f"claude-repair split {FILE} --output out", f"cr-split -o out {FILE}", 3),
+    ("export text", "big", "claude-extract --extract 1 --output out", f"cr-export {FILE}", 2),
     ("export with tools", "big", f"claude-code-log {FILE} -f md --no-cache -o -",
-     f"cr-export --tools --format markdown {FILE}", 8),
-    ("check 50 KB", "small", DIAGNOSE, f"cr-check {FILE}", 0.8),
+     f"cr-export --tools --format markdown {FILE}", 12),
+    ("check 50 KB", "small", DIAGNOSE, f"cr-check {FILE}", 1),
 ]  # fmt: skip
 COMMANDS = {
     "check": "cr-check {}",
@@ -79,9 +85,7 @@ class Bench:
         def tree(home):
             if not self.transcripts:
                 return inputs.tree(home / PROJECT)
-            for path in self.transcripts.rglob("*.jsonl"):
-                shutil.copy(path, home / PROJECT)
-            return None
+            return inputs.real_tree(home / ".claude/projects", self.transcripts)
 
         if name == "tree":
             return self.home(f"tree-{self.transcripts.name}" if self.transcripts else name, tree)
@@ -95,7 +99,7 @@ class Bench:
             if not (folder / "bin" / name).exists():
                 subprocess.run([sys.executable, "-m", "venv", folder], check=True)
                 subprocess.run([folder / "bin/pip", "install", "-q", package], check=True)
-        git = self.work / "rivals/claude-code-log/bin/git"  # it does not start without
+        git = self.work / "rivals/claude-code-log/bin/git"  # two of them need it
         if not git.exists():
             git.symlink_to(shutil.which("git"))
         return os.pathsep.join(str(self.work / "rivals" / name / "bin") for name in RIVALS)
@@ -196,7 +200,7 @@ def main():
     parts = ("rivals", "backup", "openclaw", "ways", "extremes")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}")
-    parser.add_argument("--transcripts", type=Path, help="a folder of Claude Code transcripts")
+    parser.add_argument("--transcripts", type=Path, help="a folder of real Claude Code transcripts")
     parser.add_argument("--work", type=Path, help="a folder in which to keep rivals and inputs")
     parser.add_argument("--rounds", type=int, default=11)
     parser.add_argument("--only", action="append", help="only rows with this name")

@@ -19,7 +19,6 @@ REFUSALS = {
     "removes_an_image_unannounced": "the repair would lose thinking or media of line 14",
     "removes_what_stands_between_messages": LOSES_TEXT.format(7),
     "deletes_an_unknown_line": "the repair would delete line 24, which it does not know",
-
     "links_past_a_turn": LOSES_TEXT.format(8),
     "sets_the_leaf_back": LOSES_TEXT.format(8),
     "swaps_two_turns": "the repair would swap lines 8 and 15",
