@@ -5,7 +5,7 @@ from __future__ import annotations
 import codecs
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from itertools import islice
 
@@ -17,11 +17,12 @@ from cr.model.reader import Envelope
 from cr.model.stream import Stream
 from cr.model.transcript import Transcript
 from cr.render.safe import shell_command
+from cr.storage.joined import Stretch, is_packed, joined, packed, unpacked
 from cr.storage.lines import CHUNK, File, Json, chunks, parse_exactly, read_lines, spool
 from cr.storage.salvage import salvage
 from cr.storage.session import ARCHIVE, SESSION, SUBAGENT, Session, is_uuid
 
-_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_INHERITED = "from before the fork"
 # How far into a file a first record is looked for.
 _LINES_TRIED, _DAMAGED_LINES_TRIED = 100_000, 20
 _LINES_OF_EVIDENCE = 60
@@ -50,12 +51,9 @@ class Source(ExitStack):
 
     def _readable(self) -> File:
         file = self.stored
+        if is_packed(file):
+            return self.enter_context(unpacked(file))
         start = file.read(4)
-        if start == _ZSTD_MAGIC:
-            from cr.storage.zstd import decompress_file
-
-            file.seek(0)
-            return self.enter_context(spool(decompress_file(file)))
         # Zeros at the start are damage, and would pass for UTF-32.
         encoding = json.detect_encoding(start.lstrip(b"\0") if start[:2] == b"\0\0" else start)
         if encoding.startswith("utf-8"):
@@ -99,6 +97,8 @@ class Source(ExitStack):
         is_nameless = envelope.is_header or not is_named_for_it
         if envelope.session and is_nameless and not (is_uuid(session.id) or session.storage.label):
             session.id = envelope.session
+        elif envelope.session == self.home.id_in(os.path.basename(session.path)):
+            session.id = envelope.session  # of two ids in a name, its own client knows which
         if session.kind == SESSION and envelope.is_subagent and self._is_all_subagent():
             session.kind = SUBAGENT
         self.file.seek(0)
@@ -129,13 +129,37 @@ class Source(ExitStack):
         return self.session.storage.is_kept and self.home.running(self.session) is not None
 
     def transcript(self, start: int = 0) -> Transcript:
-        transcript = Transcript(self.file, self.reader, self.session.id, start)
-        transcript.encoding, transcript.opening = self.encoding, self.opening
+        transcript = self._transcript(self.file, self.opening, start)
+        transcript.encoding = self.encoding
         return transcript
 
+    def transcript_of(self, written: File) -> Transcript:
+        """The session as it would be with `written` in its place."""
+        file = self.enter_context(unpacked(written))
+        records = (data for _, _, data in islice(read_lines(file), _LINES_TRIED) if data)
+        return self._transcript(file, next(filter(self.reader.opens, records), self.opening))
+
+    def _transcript(self, file: File, opening: Json, start: int = 0) -> Transcript:
+        parents = self.home.inherited(self.session, opening, self)
+        earlier = [stretch for parent in parents for stretch in parent.closed()]
+        whole = joined([*earlier, Stretch(file, file.seek(0, os.SEEK_END))]) if earlier else file
+        inherited = sum(stretch.size for stretch in earlier)
+        transcript = Transcript(whole, self.reader, self.session.id, start, inherited)
+        transcript.opening, transcript.own_file = opening, file
+        return transcript
+
+    def as_stored(self, pieces: Iterable[bytes]) -> Iterable[bytes]:
+        """New content, compressed if the session is kept so."""
+        is_kept_packed = self.session.storage.is_file and is_packed(self.stored)
+        return packed(pieces) if is_kept_packed else pieces
+
     def messages(self, stream: Stream) -> Iterator[Message]:
-        """All that the session holds, in the order of writing."""
-        return stream.in_file_order(self.file)
+        """All that the session holds, in the order of writing, after all that it inherits."""
+        for stretch in self.home.inherited(self.session, self.opening, self):
+            for message in stream.in_file_order(joined([stretch])):
+                message.remark = message.remark or _INHERITED
+                yield message
+        yield from stream.in_file_order(self.file)
 
     def resume_command(self, session: Session | None = None) -> str | None:
         """Safe to paste, whatever the transcript says. `session` may be a part of this one."""

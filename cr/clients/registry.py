@@ -12,6 +12,7 @@ _MODULES = {
     "claude": "cr.clients.claude.client",
     "openclaw": "cr.clients.openclaw.client",
     "pi": "cr.clients.openclaw.client",
+    "codex": "cr.clients.codex.client",
 }
 CLIENT_NAMES = tuple(_MODULES)
 

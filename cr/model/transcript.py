@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import io
 import uuid
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
+from itertools import dropwhile
+from operator import attrgetter
 from typing import Any
 
 from cr.errors import Trouble
@@ -19,9 +22,16 @@ PROGRESS_KEPT = 10_000
 
 
 class Transcript:
-    def __init__(self, file: File, reader: Reader, session: str, start: int = 0) -> None:
-        """With `start`, only what follows that offset is read, and lines count from there."""
-        self.file = file
+    def __init__(
+        self, file: File, reader: Reader, session: str, start: int = 0, inherited: int = 0
+    ) -> None:
+        """With `start`, only what follows that offset is read, and lines count from there.
+
+        The first `inherited` bytes are those of the files that a fork continues. Their records
+        have line 0, and are written only if one of the fork's own is put above them.
+        """
+        self.file = self.own_file = file
+        self.inherited = inherited
         self.reader = reader
         self.session = session
         self.encoding = "utf-8"  # of the source; `file` is always UTF-8
@@ -29,6 +39,11 @@ class Transcript:
         self.records = self._read(start, set())
         if wanted := self._folded_parents():
             self.records = self._read(start, wanted)
+        self.inherited_count = bisect_left(self.records, inherited, key=attrgetter("offset"))
+        if self.inherited_count:
+            self.line_count -= self.inherited_count
+            for record in self.records:
+                record.line = max(record.line - self.inherited_count, 0)
         reader.finish(self.records, self.data, session)
 
     def _read(self, offset: int, wanted: set[str | None]) -> list[Record]:
@@ -130,7 +145,7 @@ class Transcript:
     def output(self, records: Iterable[Record]) -> Iterator[bytes]:
         """These records as a file. Neighbours that were not edited are copied in one piece."""
         start = end = 0
-        for record in records:
+        for record in dropwhile(lambda r: not r.line, records) if self.inherited else records:
             if record.raw is None and record.offset == end:
                 end += record.size
                 continue

@@ -1,0 +1,1 @@
+"""Codex, whose transcripts are called rollouts and whose sessions are called threads."""

@@ -1,0 +1,69 @@
+"""What is said is stored twice: as an item for the model, and as an event for the screen.
+
+The two stand side by side, in either order. An event counts only where its item is missing:
+
+    item A, event A, event B, item B, call, event C, call       read as: A, B, call, C, call
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from cr.clients.codex.items import message_item, payload_of
+from cr.model.blocks import as_blocks, type_of
+from cr.model.reader import ReadLine
+from cr.storage.lines import Json, mapping, string
+
+FROM_EVENT = "from its copy for the screen"
+_ROLES = {
+    "user_message": "user", "UserMessage": "user",
+    "agent_message": "assistant", "AgentMessage": "assistant",
+}  # fmt: skip
+_TURN_ENDS = ("task_complete", "turn_aborted")
+_ENOUGH = 40  # characters that tell a copy; the screen's lacks citations and other markup
+
+
+def said_in(message: Json) -> str:
+    parts = as_blocks(message.get("content"))
+    return "".join([string(mapping(part).get("text")) for part in parts])
+
+
+def as_item(event: Json) -> Json | None:
+    """The message of which this event's payload is the copy."""
+    inner = mapping(event.get("item")) if event.get("type") == "item_completed" else event
+    if not (role := _ROLES.get(type_of(inner))):
+        return None
+    text = string(inner.get("message")) or said_in(inner)
+    return message_item(role, text) if text.strip() else None
+
+
+def is_copy(copy: Json, item: Json) -> bool:
+    is_alike = item.get("type") == "message" and item.get("role") == copy["role"]
+    return is_alike and said_in(copy).strip()[:_ENOUGH] in said_in(item)
+
+
+def once_each(lines: Iterator[ReadLine]) -> Iterator[ReadLine]:
+    """Events whose item is missing come out as items, with the remark FROM_EVENT."""
+    recent: list[Json] = []  # the messages since the last item of another type
+    held: list[tuple[int, Json]] = []  # copies whose item may yet come
+
+    def release() -> Iterator[ReadLine]:
+        yield from [(number, data, FROM_EVENT) for number, data in held]
+        held.clear()
+
+    for line in lines:
+        number, data, _ = line
+        kind, payload = type_of(data), payload_of(data or {})
+        if kind == "response_item":
+            if held:
+                held[:] = [each for each in held if not is_copy(each[1]["payload"], payload)]
+                if payload.get("role") != "developer":
+                    yield from release()
+            recent = [*recent[-3:], payload] if payload.get("type") == "message" else []
+        elif data and kind == "event_msg":
+            if payload.get("type") in _TURN_ENDS:
+                yield from release()
+            elif (copy := as_item(payload)) and not any(is_copy(copy, item) for item in recent):
+                held.append((number, data | {"type": "response_item", "payload": copy}))
+        yield line
+    yield from release()

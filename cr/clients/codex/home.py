@@ -1,0 +1,98 @@
+"""Codex's home: its rollouts, their names and their relatives."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, suppress
+from functools import cache
+
+from cr.clients.codex import lineage, locks, places
+from cr.clients.codex.items import payload_of
+from cr.clients.codex.places import home_of, name_of, own_home
+from cr.clients.home import Home
+from cr.errors import FAILURES
+from cr.model.times import seconds, timestamp
+from cr.storage.joined import Stretch
+from cr.storage.lines import Json, read_lines, string
+from cr.storage.session import ARCHIVE, SESSION, SUBAGENT, Session
+from cr.storage.storage import FileStorage
+
+_SOURCE_WITHIN = 4096  # bytes of the header; the long instructions come later
+
+
+class CodexHome(Home):
+    def roots(self) -> list[str]:
+        return places.roots_of(own_home())
+
+    def holds(self, folder: str) -> bool:
+        return bool(places.home_at(folder))
+
+    def kind_of(self, path: str) -> str | None:
+        if not home_of(path):
+            return super().kind_of(path)
+        is_stale = path.endswith(".zst") and os.path.exists(path.removesuffix(".zst"))
+        if is_stale or places.is_superseded(path):
+            return ARCHIVE
+        return SUBAGENT if _is_subagent(path) else SESSION
+
+    def id_in(self, name: str) -> str:
+        return parts.thread if (parts := name_of(name)) else super().id_in(name)
+
+    def file_name(self, id: str, opening: Json) -> str:
+        time = timestamp(seconds(string(opening.get("timestamp"))) or 0)
+        return f"rollout-{time[:19].replace(':', '-')}-{id}.jsonl"
+
+    def title(self, session: Session) -> str:
+        return _titles(home_of(session.path) or own_home()).get(session.id, "")
+
+    def place(self, session: Session, opening: Json) -> Json:
+        return {"project": string(payload_of(opening).get("cwd")) or None}
+
+    def resume(self, session: Session, opening: Json) -> list[list[str]]:
+        project, home = string(payload_of(opening).get("cwd")), home_of(session.path)
+        is_there = project.isprintable() and os.path.isabs(project) and os.path.isdir(project)
+        commands = [["cd", project]] if is_there else []
+        codex = ["env", f"CODEX_HOME={home}", "codex"] if home and home != own_home() else ["codex"]
+        if places.is_archived(session.path):
+            commands.append([*codex, "unarchive", session.id])
+        return [*commands, [*codex, "resume", session.id]]
+
+    def running(self, session: Session) -> int | None:
+        return locks.holder(session.path)
+
+    def lock(self, session: Session) -> AbstractContextManager[None]:
+        return locks.locked([session.path, *lineage.descendants(session.path)])
+
+    def inherited(self, session: Session, opening: Json, stack: ExitStack) -> list[Stretch]:
+        found = []
+        for path, base in lineage.ancestors(session.path, opening):
+            file = stack.enter_context(lineage.opened(path))
+            found.append(Stretch(file, lineage.cut_in(file, base.ordinal, base.offset)))
+        return found[::-1]
+
+    def side_files(self, session: Session, has_changed: bool) -> Iterator[str]:
+        yield from super().side_files(session, has_changed)
+        if has_changed and home_of(session.path):
+            with suppress(*FAILURES):
+                for path, _ in lineage.ancestors(session.path, lineage.header_at(session.path)):
+                    yield path
+
+
+def _is_subagent(path: str) -> bool:
+    if path.endswith(".zst"):
+        return "subagent" in str(payload_of(lineage.header_at(path)).get("source"))
+    with suppress(*FAILURES), FileStorage(path).open() as file:
+        start = os.read(file.fileno(), _SOURCE_WITHIN).partition(b"\n")[0]
+        return b'"subagent"' in start and bool(re.search(rb'"source": *\{ *"subagent"', start))
+    return False
+
+
+@cache
+def _titles(home: str) -> dict[str, str]:
+    """The names that the user gave to threads. The last one counts."""
+    with suppress(*FAILURES), FileStorage(os.path.join(home, "session_index.jsonl")).open() as file:
+        entries = [data for _, _, data in read_lines(file) if data]
+        return {string(entry.get("id")): string(entry.get("thread_name")) for entry in entries}
+    return {}
