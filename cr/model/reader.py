@@ -90,6 +90,14 @@ class Reader(ABC):
         """What the user typed, without what the client put around it."""
         return "" if text.startswith(RESULT_AS_TEXT) else text.strip()
 
+    def bare_command(self, text: str) -> str:
+        """A command with no arguments. The user typed it, but `typed_words` leaves it out."""
+        return ""
+
+    def tool_words(self, text: str) -> str:
+        """What a tool said, without what the client put after it."""
+        return text
+
     def once_each(self, lines: Iterator[ReadLine]) -> Iterator[ReadLine]:
         """For a format that stores some things twice, or only in its bookkeeping."""
         return lines

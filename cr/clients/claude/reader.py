@@ -56,6 +56,9 @@ _MESSAGE_FIELDS = {
 _EVENTS = ("api_error", "stop_hook_summary", "turn_duration", "away_summary")
 _CONTINUE = "Continue from where you left off"
 _NOTICES = r"system-reminder|local-command-\w+|ide_\w+|task-notification|bash-std\w+"
+# A tag in the middle of a line is a notice only if it is closed: the user may be speaking of it.
+_NOTICE = rf"(?sm)^<({_NOTICES})>.*?(?:</\1>|\Z)|<({_NOTICES})>(?:(?!<\2>).)*?</\2>"
+_COMMAND = r"(?s)\s*<command-(?:message>.*?<command-)?name>([^<]*)"
 _TITLE_FIELDS, _TITLE_BYTES = ("customTitle", "aiTitle"), 1 << 14
 
 
@@ -182,11 +185,19 @@ class ClaudeReader(Reader):
 
     def typed_words(self, text: str) -> str:
         if "<" in text:
-            if command := re.match(r"(?s)\s*<command-(?:message>.*?<command-)?name>([^<]*)", text):
+            if command := self.bare_command(text):
                 arguments = text.partition("<command-args>")[2].partition("</command-args>")[0]
-                return f"{command[1]} {arguments}" if arguments.strip() else ""
-            text = re.sub(rf"(?s)<({_NOTICES})>.*?(</\1>|$)", "", text)
+                return f"{command} {arguments}" if arguments.strip() else ""
+            text = re.sub(_NOTICE, "", text)
         return "" if text.startswith(("[Request interrupted", RESULT_AS_TEXT)) else text.strip()
+
+    def bare_command(self, text: str) -> str:
+        return found[1] if (found := re.match(_COMMAND, text)) else ""
+
+    def tool_words(self, text: str) -> str:
+        while text.rstrip().endswith("</system-reminder>") and "<system-reminder>" in text:
+            text = text.rpartition("<system-reminder>")[0]
+        return text
 
     def once_each(self, lines: Iterator[ReadLine]) -> Iterator[ReadLine]:
         return with_queued_prompts(lines, self)
