@@ -38,10 +38,12 @@ def find_markers(sessions: list[Session], use_ripgrep: bool) -> dict[Session, li
 
 def _labels(session: Session, matches: set[bytes] | None) -> list[str]:
     """From what ripgrep matched or, failing that, from the whole text."""
+    from stringzilla import contains
+
     found = set()
     for text in _whole_text(session) if matches is None else matches:
         for word, patterns in _markers(session.client).items():
-            if word in text:
+            if contains(text, word):
                 found |= {label for form, label in patterns.items() if re.search(form, text)}
     return [label for label in LABELS if label in found]
 

@@ -8,6 +8,7 @@ piece as it is, or any of its characters in disguise:
     piece       kiosk
     passes      kiosk  KIOSK  ki\\u006fsk  \\u212aiosk (the Kelvin sign, escaped or not)
 
+In an alphabet whose case cannot be changed byte by byte, the piece is one letter in all its cases.
 So the sieve lets too much through, and never too little.
 """
 
@@ -18,28 +19,27 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby
 
+from stringzilla import contains  # some ten times as fast as `in`
+
 from cr.storage.lines import MAX_LINE, File
 
 # The only characters outside ASCII that re.IGNORECASE takes for ASCII letters.
 _LOOKALIKES = {"i": "\u0130\u0131", "k": "\u212a", "s": "\u017f"}
+_LAST_LETTER_WITH_CASE = 0x1FFFF
 _REPLACEMENT = "\ufffd"  # stands for any bytes that are not UTF-8
 
 
 class Sieve:
     def __init__(self, phrases: Sequence[tuple[str, bool]]) -> None:
         """Each phrase comes with whether its case is ignored. A line needs only one of them."""
-        pieces = [_piece_of(*phrase) for phrase in phrases]
+        pieces = [_pieces_of(*phrase) for phrase in phrases]
         self.is_of_use = all(pieces)
         self.ignores_case = any(ignores_case for _, ignores_case in phrases)
-        characters = set("".join(pieces))
-        self.pieces = [piece.encode() for piece in pieces]
-        self.lookalikes: list[bytes] = []
+        spellings = {piece.encode() for group in pieces for piece in group}
+        self.pieces = [piece.lower() if self.ignores_case else piece for piece in spellings]
+        characters = {char for group in pieces for piece in group for char in piece}
         if self.ignores_case:
-            lookalikes = "".join(_LOOKALIKES.get(char.lower(), "") for char in characters)
             characters |= {char.swapcase() for char in characters if char.isascii()}
-            characters |= set(lookalikes)
-            self.pieces = [piece.lower() for piece in self.pieces]
-            self.lookalikes = [char.encode() for char in lookalikes]
         units = "|".join(sorted({char.encode("utf-16-be")[:2].hex() for char in characters}))
         self.escape = re.compile(rf"\\u(?i:{units})".encode())
 
@@ -53,22 +53,23 @@ class Sieve:
     def _passes(self, line: bytes) -> bool:
         folded = line.lower() if self.ignores_case else line
         for piece in self.pieces:
-            if piece in folded:
+            if contains(folded, piece):
                 return True
-        # The search for one byte is many times as fast as that for several, so it goes first.
-        if 0x5C in line and self.escape.search(line):
-            return True
-        if not line.isascii():
-            for lookalike in self.lookalikes:
-                if lookalike[-1] in line and lookalike in line:
-                    return True
-        return len(line) == MAX_LINE
+        return bool(contains(line, b"\\u") and self.escape.search(line)) or len(line) == MAX_LINE
 
 
-def _piece_of(phrase: str, ignores_case: bool) -> str:
+def _pieces_of(phrase: str, ignores_case: bool) -> list[str]:
+    """A string that holds the phrase holds one of these, apart from the case of ASCII letters."""
+
+    def needs_folding(char: str) -> bool:
+        return ignores_case and not char.isascii() and char.lower() != char.upper()
+
     def is_plain(char: str) -> bool:
-        has_other_case = ignores_case and not char.isascii() and char.lower() != char.upper()
-        return char.isprintable() and char not in f' "\\/{_REPLACEMENT}' and not has_other_case
+        return char.isprintable() and char not in f' "\\/{_REPLACEMENT}' and not needs_folding(char)
 
     runs = ("".join(run) for plain, run in groupby(phrase, is_plain) if plain)
-    return max(runs, key=lambda run: len(run.encode()), default="")
+    piece = max(runs, key=lambda run: len(run.encode()), default="")
+    if len(piece) < 3 and (letter := next(filter(needs_folding, phrase), "")):
+        return re.findall(letter, "".join(map(chr, range(_LAST_LETTER_WITH_CASE))), re.IGNORECASE)
+    lookalikes = "".join(_LOOKALIKES.get(char, "") for char in piece) if ignores_case else ""
+    return [piece, *lookalikes] if piece else []
