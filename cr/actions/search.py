@@ -47,13 +47,12 @@ class _File:
         for call in (part for part in message.parts if type(part) is Call):
             for path in paths_in(call.input, folder):
                 if self._is_end_of(path):
-                    text = f"{call.name} {path}"
-                    return "tool", text, len(text) - len(self.ending), len(text)
+                    return "tool", f"{path} ({call.name})", len(path) - len(self.ending), len(path)
         return None
 
     def _is_end_of(self, path: str) -> bool:
         if path[1:3] == ":/":  # Windows ignores the case of a drive and of folders
-            folder, _, name = self.ending.rpartition("/")
+            name = self.ending.rpartition("/")[2]
             is_in_folder = f"/{path.lower()}".endswith(f"/{self.ending.lower().lstrip('/')}")
             return is_in_folder and path.endswith(name)
         return path == self.ending or path.endswith(f"/{self.ending}")

@@ -58,3 +58,35 @@ def test_errors_are_the_same_with_and_without_ripgrep(cr, home, monkeypatch):
     assert cr("scan", "--errors", "--no-rg").out == found.out
     monkeypatch.setenv("PATH", str(home))
     assert cr("scan", "--errors").out == found.out
+
+
+def test_limit_until_and_files(cr, home):
+    old, new = Talk(1).save(), Talk(1, session=OTHER).save()
+    os.utime(old, (1e9, 1e9))
+    assert cr("scan", "--limit", "1").report["session"] == OTHER
+    assert cr("scan", "--until", "7d", "--limit", "1").report["session"] == SESSION
+    notes = put(b"MARK-0001", "MEMORY.md", ".claude/projects/-home-dev-app/memory")
+    for search in ([], ["--said", "MARK-0001"]):
+        found = cr("scan", *search, old, notes, stdin=f"{new}\n")
+        assert (found.status, found.report["session"]) == (0, SESSION)
+        assert "MEMORY.md: skipped" in found.err
+
+
+def test_titles_skip_boilerplate(cr):
+    titles = {
+        ("Implement the following plan:\n\n# Plan: Add a cache\n\n## Context",): "Add a cache",
+        ("[Image #1] Fix this margin",): "Fix this margin",
+        ("<bash-input>ls</bash-input>", "/model opus", "Sort the list"): "Sort the list",
+        ("<bash-input>ls</bash-input>",): "! ls",
+        ("/review the new parser", "Thanks"): "/review the new parser",
+        ("[Mon 2026-05-04 10:00 UTC] Book a table",): "Book a table",
+        ("Implement the following plan:",): "Implement the following plan:",
+        ("Implement the parser, following plan: B",): "Implement the parser, following plan: B",
+    }
+    for number, prompts in enumerate(titles):
+        talk = Talk(session=f"{number:08}{SESSION[8:]}")
+        for prompt in prompts:
+            talk.user(prompt)
+        talk.save()
+    found = sorted(cr("scan").reports, key=lambda report: report["session"])
+    assert [report["title"] for report in found] == [*titles.values()]

@@ -50,27 +50,28 @@ def _shortened(text: str, width: int) -> str:
 def _project_and_branch(report: Json) -> tuple[str, str]:
     """A worktree's folder has a name like "3", so it goes by its repository and branch."""
     folder = (report["project"] or "").replace("\\", "/").rstrip("/")
-    name = folder.rpartition("/")[2] or "-"
-    if not (repository := _repository_of(folder)):
-        return name, ""
+    if not (worktree := _worktree_at(folder)):
+        return folder.rpartition("/")[2] or "-", ""
+    repository, name = worktree
     return repository, name if report.get("branch") in (None, "HEAD") else report["branch"]
 
 
 @cache
-def _repository_of(folder: str) -> str:
-    """By what git wrote there or, since worktrees are short-lived, by the path's shape."""
+def _worktree_at(folder: str) -> tuple[str, str] | None:
+    """The names of the repository and the worktree. Most are soon removed, and leave only a path."""
     if os.path.isabs(folder) and not folder.startswith("//"):  # that would call on another machine
         with suppress(ValueError, *FAILURES), FileStorage(f"{folder}/.git").open() as file:
             link = os.fsdecode(file.readline(4096)).strip()
-            if found := re.search(r"([^/]+?)(/\.bare|/?\.git)?/worktrees/[^/]+$", link):
-                return found[1]
-    found = re.search(r"([^/]+?)(/\.\w+/|/\.?|[.-])worktrees/([^/]+)/?([^/]*)", folder)
+            if found := re.search(r"([^/]+?)(?:/\.bare|/?\.git)?/worktrees/([^/]+)$", link):
+                return found[1], found[2]
+    found = re.search(r"([^/]+?)(?:/\.\w+/|/\.?|[.-])worktrees/([^/]+)/?([^/]*)", folder)
     if not found:
-        return ""
+        return None
+    above, first, second = found.groups()
+    if not re.fullmatch(r"(\w:)?/(root|(home|Users)/[^/]+)", folder[: found.end(1)]):
+        return above, first
     # Those that a tool keeps in the home folder have the repository's name further down.
-    if re.fullmatch(r"(\w:)?/(root|(home|Users)/[^/]+)", folder[: found.end(1)]):
-        return found[4] if re.fullmatch("[0-9a-f]+", found[3]) else found[3]
-    return found[1]
+    return (second, first) if second and re.fullmatch("[0-9a-f]+", first) else (first, second)
 
 
 def lines(report: Json, _: bool) -> Iterator[Line]:
@@ -86,8 +87,7 @@ def _found(report: Json) -> Iterator[Line]:
     facts += [report["client"], plural(report["match_count"], "matching message")]
     yield "good row", _tagged_title(report)
     yield "dim row", "  " + ", ".join(fact for fact in facts if fact != "-")
-    for match in report["matches"]:
-        yield " row", _snippet(match)
+    yield from ((" row", row) for row in dict.fromkeys(map(_snippet, report["matches"])))
     if left := report.get("left"):
         yield "", f"  What is left of it: {left_in_words(left)}."
     yield "run", f"  {report['resume'] or _way_to_read(report)}"
@@ -98,7 +98,7 @@ def _snippet(match: Json) -> Highlighted:
     text, (start, end) = match["snippet"], match["span"]
     before, found, after = map(printable, (text[:start], text[start:end], text[end:]))
     # The match must stay in sight, and a character outside ASCII may take two columns.
-    room = 24 if before.isascii() else 14
+    room = max(24, 60 - len(found + after)) if text.isascii() else 14
     before = before if len(before) <= room else f"...{before[3 - room :]}"
     before = f"  {match['role'] + ':':10} {before}"
     row = Highlighted(before + found + after)

@@ -62,7 +62,7 @@ def _transcript(history: History, id: str, trail: Trail, files: list[str], lines
 
 
 def _lines(history: History, id: str, trail: Trail, files: list[str]) -> Iterator[bytes]:
-    """The prompts, a notice of what else is left, and then the subagents' own lines."""
+    """The prompts, the subagents' own lines, and a notice of what else is left."""
     common = {"type": "user", "sessionId": id, "cwd": trail.folder}
     parent = None
     for at, prompt in enumerate(history.prompts(id, trail)):
@@ -70,16 +70,16 @@ def _lines(history: History, id: str, trail: Trail, files: list[str]) -> Iterato
         parent = record["uuid"]
         message = {"role": "user", "content": _with_pastes(prompt)}
         yield encode_line(common | record | {"message": message})
-    notice = "\n".join([GONE, *["These files of it are left:"] * bool(files), *files])
-    record = {"parentUuid": parent, "uuid": "notice"}
-    record |= {"timestamp": timestamp(trail.changed)} if trail.changed else {}
-    message = {"role": "user", "content": notice}
-    yield encode_line(common | record | {"isMeta": True, "message": message})
     for path in files:
         if path.endswith(".jsonl") and os.path.basename(path).startswith("agent-"):
             with FileStorage(path).open() as file:
                 for line in iter(partial(file.readline, MAX_LINE), b""):
                     yield line if line.endswith(b"\n") else line + b"\n"
+    notice = "\n".join([GONE, *["These files of it are left:"] * bool(files), *files])
+    record = {"parentUuid": parent, "uuid": "notice"}
+    record |= {"timestamp": timestamp(trail.changed)} if trail.changed else {}
+    message = {"role": "user", "content": notice}
+    yield encode_line(common | record | {"isMeta": True, "message": message})
 
 
 def _with_pastes(prompt: Prompt) -> str:
