@@ -73,7 +73,8 @@ class Search:
     def run(self, source: Source) -> Json:
         """The fields for its report; none if it does not match."""
         with_tools = self.tools or bool(self.files)
-        if self.sieve.is_of_use:
+        is_fork = source.home.inherited(source.session, source.opening, source)
+        if self.sieve.is_of_use and not is_fork:
             try:
                 return self._among(self._sifted(source, Stream(source.reader, with_tools)), source)
             except _NeedsContext:

@@ -5,7 +5,7 @@ from cr.cli.scanning import Listing
 from cr.storage.lines import Json
 
 USAGE = """\
-List or search the sessions of Claude Code, Codex, OpenClaw and pi, newest first.
+List or search sessions of Claude Code, Codex, OpenClaw and pi, newest first.
 
 Usage:
   cr-scan [options] [--said TEXT]... [--file PATH]... [--] [PLACE...]

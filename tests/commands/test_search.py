@@ -134,7 +134,8 @@ FORMS = {
 }
 WORDS = [
     "kiosk", "KIOSK", "\u212aio\u017fk", "K\u0130OSK", "привет", "ПРИВЕТ", "Été", "été", "日本語",
-    "😀", 'say "hi"', "a/b", "c:\\new", "\\u0041", "tab\there", "two\nlines", "<b>&", "ΟΔΟΣ", "οδος",
+    "😀", 'say "hi"', "a/b", "c:\\new", "\\u0041", "tab\there", "two\nlines", "<b>&",
+    "ΟΔΟΣ", "οδος",
 ]  # fmt: skip
 
 
@@ -148,8 +149,7 @@ def test_search_agrees_with_a_plain_reading_in_every_spelling(cr):
             talk.use(talk.call(), " ".join(WORDS))
             talk.reply(text(reply))
         talk.save().write_bytes([*FORMS.values()][number % len(FORMS)](talk.dump(), rng))
-    drawn = [(words := rng.choice(said[n]))[(at := rng.randrange(3)) : at + 9] for n in range(12)]
-    assert words
+    drawn = [rng.choice(said[number])[rng.randrange(3) :][:9] for number in range(12)]
     for phrase in WORDS + drawn:
         pattern = re.compile(re.escape(phrase), re.I if phrase == phrase.lower() else 0)
         counts = {n: sum(bool(pattern.search(t)) for t in texts) for n, texts in said.items()}

@@ -58,7 +58,7 @@ def _project_and_branch(report: Json) -> tuple[str, str]:
 
 @cache
 def _worktree_at(folder: str) -> tuple[str, str] | None:
-    """The names of the repository and the worktree. Most are soon removed, and leave only a path."""
+    """The names of its repository and itself. Most are soon removed, and leave only a path."""
     if os.path.isabs(folder) and not folder.startswith("//"):  # that would call on another machine
         with suppress(ValueError, *FAILURES), FileStorage(f"{folder}/.git").open() as file:
             link = os.fsdecode(file.readline(4096)).strip()
