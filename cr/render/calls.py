@@ -17,7 +17,7 @@ _SUBJECTS = ("pattern", "query", "url", "subject", "description", *_PATHS)
 _EDITORS = ("edit", "multiedit", "write", "notebookedit")
 _PATCH_START = "*** Begin Patch\n"
 _PATCHED_FILE = re.compile(r"(?m)^\*\*\* (?:Add|Update|Delete) File: (.+)\n?")
-_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
 class FileEdit(NamedTuple):
