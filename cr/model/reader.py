@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cr.model.blocks import RESULT_AS_TEXT, TORN_MARK, as_blocks, text_block, text_of, type_of
 from cr.model.record import Record
+from cr.storage.decoding import Wanted
 from cr.storage.lines import File, Json, mapping
 
 if TYPE_CHECKING:
@@ -41,6 +42,8 @@ class Envelope(NamedTuple):
 
 
 class Reader(ABC):
+    # If given, big inputs are decoded with only these fields, for `describe` and for the stream.
+    wanted: Wanted | None = None
     # Words that only a failed or interrupted turn leaves. By a part that is quick to search for:
     # the patterns that hold it, each with what it is a sign of.
     markers: Mapping[bytes, Mapping[bytes, str]] = {}

@@ -51,6 +51,11 @@ class Replay:
             index = self.index = {r.id: r for r in nodes if index.get(r.id) is r}
         self.parents = {record: index.get(record.parent) for record in index.values()}
 
+    @cached_property
+    def loose_ends(self) -> list[Record]:
+        """The nodes whose parent does not stand before them: roots, too."""
+        return [r for r, up in self.parents.items() if up is None or up.rank >= r.rank]
+
     def uncompacted(self, chain: list[Record]) -> list[Record]:
         """The part of a root-to-leaf chain that no compaction has put away."""
         return chain

@@ -4,8 +4,6 @@ from functools import reduce
 from operator import or_
 from typing import Any
 
-from orjson import dumps
-
 from cr.model.blocks import MEDIA_TYPES, THINKING_TYPES, flatten, is_server_result, texts, type_of
 from cr.model.record import (
     DOCUMENT,
@@ -38,7 +36,7 @@ def survey(record: Record, blocks: list[Any]) -> None:
             elif kind == "tool_use":
                 name, arguments = block["name"], block["input"]
                 calls.append("" + block["id"])
-                weight += len(dumps(arguments))
+                weight += _size(arguments)
                 if type(arguments) is not dict or not 0 < len("" + name) <= MAX_TOOL_NAME:
                     flags |= ODD
             elif kind == "tool_result":
@@ -66,6 +64,18 @@ def survey(record: Record, blocks: list[Any]) -> None:
         record.results = tuple(results)
     record.flags |= flags | ENDS_IN_THINKING if kind in THINKING_TYPES else flags
     record.weight = weight
+
+
+def _size(value: Any) -> int:
+    """About its length as JSON."""
+    if type(value) is dict:
+        size = 2
+        for key, inner in value.items():
+            size += len(key) + 6 + (len(inner) if type(inner) is str else _size(inner))
+        return size
+    if type(value) is list:
+        return 2 + sum(map(_size, value))
+    return len(value) + 3 if type(value) is str else 4
 
 
 def _survey_result(block: Json) -> tuple[int, int]:

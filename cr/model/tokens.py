@@ -2,6 +2,8 @@
 
 import re
 from bisect import bisect_left
+from collections.abc import Iterator
+from itertools import groupby
 from operator import attrgetter
 
 from cr.model.record import ASSISTANT, BOUNDARY, MEDIA, Record
@@ -54,8 +56,9 @@ def _last_usage(replay: Replay) -> tuple[int, int]:
 
 def _follows_the_file(replay: Replay) -> bool:
     """Whether usage moves from reply to reply. A number that stands still was not measured."""
-    used = usages(replay)
-    return bool(used) and max(used) - min(used) >= min(_ENOUGH_GROWTH, replay.weight / 100)
+    enough = min(_ENOUGH_GROWTH, replay.weight / 100)
+    last, _ = _last_usage(replay)
+    return any(abs(used - last) >= enough for used in usages(replay))
 
 
 def density(replay: Replay) -> float:
@@ -76,25 +79,30 @@ def window(replay: Replay) -> int:
     """That of the last reply's model, unless the session is seen to have used more."""
     transcript, reply = replay.transcript, replay.last_reply
     model = transcript.reader.model(transcript.data(reply)) if reply else ""
-    peaks = usages(replay)
-    reply = None
-    for record in transcript.records:
-        if record.kind is BOUNDARY and reply:
-            peaks.append(usage(transcript, reply))
-        elif record.is_model_reply:
-            reply = record
-    used = max(peaks, default=0)
     is_small = re.search(_HAS_SMALL_WINDOW, model) and "[1m]" not in model
-    if is_small and used <= SMALL_WINDOW:
+    used = usage(transcript, reply) if reply else 0
+    if is_small and used <= SMALL_WINDOW and all(peak <= SMALL_WINDOW for peak in _peaks(replay)):
         return SMALL_WINDOW
     return LARGE_WINDOW if used <= LARGE_WINDOW else 2 * used
 
 
-def usages(replay: Replay) -> list[int]:
+def _peaks(replay: Replay) -> Iterator[int]:
+    """The usage just before each compaction, and of each reply since the last."""
+    reply = None
+    for record in replay.transcript.records:
+        if record.kind is BOUNDARY and reply:
+            yield usage(replay.transcript, reply)
+        elif record.is_model_reply:
+            reply = record
+    yield from usages(replay)
+
+
+def usages(replay: Replay) -> Iterator[int]:
     """Of each reply since the last compaction."""
     floor = replay.boundary.rank if replay.boundary else -1
-    replies = {r.reply: r for r in replay.messages if r.is_model_reply and r.rank > floor}
-    return [used for reply in replies.values() if (used := usage(replay.transcript, reply))]
+    replies = (r for r in replay.messages if r.is_model_reply and r.rank > floor)
+    firsts = (next(records) for _, records in groupby(replies, attrgetter("reply")))
+    return filter(None, (usage(replay.transcript, reply) for reply in firsts))
 
 
 def usage(transcript: Transcript, reply: Record) -> int:

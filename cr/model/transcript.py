@@ -14,6 +14,7 @@ from cr.errors import Trouble
 from cr.model.blocks import MEDIA_TYPES, flatten, type_of
 from cr.model.reader import Reader
 from cr.model.record import DAMAGED, LOOSE, PROGRESS, Record
+from cr.storage.decoding import expect
 from cr.storage.lines import File, Json, chunks, parse, parse_exactly, read_lines
 
 MAX_RECORDS = 2_000_000
@@ -51,8 +52,9 @@ class Transcript:
         describe, add = self.reader.describe, records.append
         progress = number = 0
         line = b""
+        expect(self.file.seek(0, io.SEEK_END) - offset)
         self.file.seek(offset)
-        for number, line, data in read_lines(self.file):
+        for number, line, data in read_lines(self.file, self.reader.wanted):
             record = Record(offset, len(line), number)
             offset += record.size
             if data is not None:

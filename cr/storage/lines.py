@@ -7,16 +7,24 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import IO, Any
 
-import orjson
-
 from cr.errors import Trouble
+from cr.storage.decoding import (
+    EXACT,
+    MAX_DEPTH,
+    Decoder,
+    Wanted,
+    decoder,
+    quick,
+    standard,
+    whole_decoder,
+)
 
 Json = dict[str, Any]
 File = IO[bytes]
 
 MAX_LINE = 128 << 20
-MAX_DEPTH = 1024
 CHUNK = 1 << 18
+_COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
 
 
 def string(value: Any) -> str:
@@ -27,16 +35,27 @@ def mapping(value: Any) -> Json:
     return value if type(value) is dict else {}
 
 
-def read_lines(file: File) -> Iterator[tuple[int, bytes, Json | None]]:
+def read_lines(
+    file: File, wanted: Wanted | None = None
+) -> Iterator[tuple[int, bytes, Json | None]]:
     """Each line's number, bytes and object. None is the cue to look closer at the line."""
-    loads = orjson.loads
+    loads: Decoder = standard
     for number, line in enumerate(iter(partial(file.readline, MAX_LINE), b""), 1):
+        if loads is standard:
+            loads = decoder(wanted)
         try:
             data = loads(line)
-        except orjson.JSONDecodeError as error:
-            _check_limits(number, line, error.msg)
-            data = None
+        except (ValueError, RecursionError):
+            data = _strictly(number, line)
         yield number, line, data if type(data) is dict else None
+
+
+def _strictly(number: int, line: bytes) -> Any:
+    try:
+        return None if line.isspace() else quick(None)(line)
+    except ValueError as error:
+        _check_limits(number, line, str(error))
+        return None
 
 
 def _check_limits(number: int, line: bytes, complaint: str) -> None:
@@ -48,42 +67,32 @@ def _check_limits(number: int, line: bytes, complaint: str) -> None:
         raise MemoryError
 
 
-def _no_constant(name: str) -> None:
-    raise ValueError(name)
-
-
-_EXACT = json.JSONDecoder(parse_constant=_no_constant)
-
-
 def parse_exactly(line: bytes) -> Json | None:
     """Parse as the clients do: past a BOM, bad UTF-8 and half emoji. Big integers stay whole."""
     try:
-        data = _EXACT.decode(line.decode("utf-8-sig", "replace"))
+        data = EXACT.decode(line.decode("utf-8-sig", "replace"))
     except (ValueError, RecursionError):
         return None
     return data if isinstance(data, dict) else None
 
 
 def parse(line: bytes) -> Json | None:
+
     try:
-        data = orjson.loads(line)
-    except orjson.JSONDecodeError:
+        data = whole_decoder()(line)
+    except (ValueError, RecursionError):
         return parse_exactly(line)
     return data if isinstance(data, dict) else None
 
 
 def encode(value: object) -> bytes:
     """Compact JSON as the clients write it. orjson has no way to write half a surrogate pair."""
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    return text.encode("utf-8", "backslashreplace")
+    return _COMPACT.encode(value).encode("utf-8", "backslashreplace")
 
 
 def encode_line(value: object) -> bytes:
     """For output, which may reach a terminal: JSON lets the C1 controls pass unescaped."""
-    try:
-        line = orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE)
-    except orjson.JSONEncodeError:
-        line = encode(value) + b"\n"
+    line = encode(value) + b"\n"
     if 0xC2 in line:
         return re.sub(rb"\xc2([\x80-\x9f])", lambda found: b"\\u00%x" % ord(found[1]), line)
     return line

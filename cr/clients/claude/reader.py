@@ -35,6 +35,7 @@ from cr.model.record import (
     Record,
 )
 from cr.model.survey import survey
+from cr.storage.decoding import Wanted
 from cr.storage.lines import File, Json, mapping, parse, string
 
 NEWEST_MEASURED = (2, 1, 358)
@@ -63,6 +64,12 @@ _TITLE_FIELDS, _TITLE_BYTES = ("customTitle", "aiTitle"), 1 << 14
 
 
 class ClaudeReader(Reader):
+    wanted = Wanted(
+        "type subtype uuid parentUuid logicalParentUuid leafUuid messageId sessionId timestamp"
+        " isSidechain isMeta isCompactSummary isApiErrorMessage explicit operation content",
+        message=Wanted("id model content"),
+        attachment=Wanted("type commandMode prompt"),
+    )
     markers = {b"isApiErrorMessage": {rb'"isApiErrorMessage" ?: ?true': "api-error"}}
 
     def is_record(self, data: Json) -> bool:

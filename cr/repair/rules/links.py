@@ -107,7 +107,7 @@ def broken_links(case: Case) -> Iterator[Finding]:
 
 def _breaks(case: Case) -> dict[Record, str]:
     replay, parents = case.replay, case.replay.parents
-    suspects = [r for r, parent in parents.items() if parent is None or parent.rank >= r.rank]
+    suspects = replay.loose_ends
     loops = cycles([r for r in suspects if parents[r]], parents)
     breaks = {min(loop, key=partial(_trust, replay)): "parent-cycle" for loop in loops}
     roots = [r for r in suspects if not parents[r] and (r.kind is not BOUNDARY or r.parent)]

@@ -28,7 +28,7 @@ _Key = tuple[str, int]  # the latest time on the way from the root, and the step
 
 def scrambled_lines(case: Case) -> Iterator[Finding]:
     transcript = case.transcript
-    if _is_one_chain(case):
+    if _is_in_order(case.replay):
         return
     records = transcript.records
     nodes = {r.id: r for r in reversed(records) if r.kind.is_linked and r.id}  # first copies
@@ -55,10 +55,14 @@ def _overtaken(ordered: list[Record]) -> list[Record]:
     return [r for pair in pairwise(turns) if pair[0].rank > pair[1].rank for r in pair]
 
 
-def _is_one_chain(case: Case) -> bool:
-    replay = case.replay
-    is_all_read = replay.records is case.transcript.records and replay.has_sound_ids
-    return is_all_read and replay.path == list(replay.parents)
+def _is_in_order(replay: Replay) -> bool:
+    """A quick test that most files pass: each record stands once, and after its parent."""
+    if replay.records is not replay.transcript.records or not replay.has_sound_ids:
+        return False
+    roots = replay.loose_ends
+    above = ((root, replay.index.get(_above(root))) for root in roots[1:])
+    is_first_sound = not roots or not _above(roots[0])
+    return is_first_sound and all(not up or up.rank < root.rank for root, up in above)
 
 
 def _was_laid_out(replay: Replay) -> bool:

@@ -1,0 +1,82 @@
+"""Which library turns a line into an object. All three give the same, but at different speeds.
+
+The standard library is there at once, and the others take as long to import as it takes to read a
+megabyte. So it goes first. Later, orjson takes over, or msgspec where a reader says which fields it
+wants: skipping the rest takes a third less time. What any of them refuses goes to orjson, whose
+refusal is the cue to look closer at a line.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any, TypedDict
+
+Decoder = Callable[[bytes], Any]
+
+MAX_DEPTH = 1024
+_SMALL = 1 << 19
+_HALF_CHARACTER = r"\\u[dD][89a-fA-F]"
+_bytes_decoded = 0
+
+
+class Wanted:
+    """The fields of a record that a reader uses. Each keyword names an object inside it."""
+
+    def __init__(self, names: str, **inner: Wanted) -> None:
+        self.names, self.inner = names.split(), inner
+
+    def as_type(self) -> Any:
+        fields: Mapping[str, Any] = dict.fromkeys(self.names, Any) | {
+            name: wanted.as_type() for name, wanted in self.inner.items()
+        }
+        return TypedDict("Fields", fields, total=False)  # type: ignore[operator]
+
+
+def _no_constant(name: str) -> None:
+    raise ValueError(name)
+
+
+EXACT = json.JSONDecoder(parse_constant=_no_constant)
+
+
+def expect(size: int) -> None:
+    """Say that this much is about to be decoded."""
+    global _bytes_decoded
+    _bytes_decoded += size
+
+
+def standard(line: bytes) -> Any:
+    """Refuses what orjson would, and when in doubt."""
+    expect(len(line))
+    text = line.decode()
+    may_be_too_deep = len(line) > 2 * MAX_DEPTH and line.count(b"[") + line.count(b"{") > MAX_DEPTH
+    if may_be_too_deep or ("\\u" in text and re.search(_HALF_CHARACTER, text)):
+        raise ValueError
+    return EXACT.decode(text)
+
+
+def decoder(wanted: Wanted | None = None) -> Decoder:
+    """The best for now. It raises ValueError or RecursionError."""
+    return standard if _bytes_decoded < _SMALL else quick(wanted)
+
+
+def whole_decoder() -> Decoder:
+    """For all of a line, by a library that is in use already."""
+    if msgspec := sys.modules.get("msgspec"):
+        return msgspec.json.decode  # type: ignore[no-any-return]
+    return decoder()
+
+
+@cache
+def quick(wanted: Wanted | None) -> Decoder:
+    if wanted is None:
+        import orjson
+
+        return orjson.loads
+    import msgspec
+
+    return msgspec.json.Decoder(wanted.as_type()).decode
