@@ -13,7 +13,6 @@ from cr.actions.source import Source
 from cr.actions.split import Splitter
 from cr.errors import FAILURES, Refusal, explain
 from cr.model.tokens import estimate
-from cr.model.transcript import Transcript
 from cr.repair.case import Wishes
 from cr.repair.diff import diff_of
 from cr.repair.finding import Finding
@@ -117,13 +116,13 @@ class Repair:
         fault_count, result = len(plan.faults), {}
 
         def pieces() -> Iterator[bytes]:
-            yield from transcript.output(transcript.records)
+            yield from source.as_stored(transcript.output(transcript.records))
             plan.release()
 
         def check_again(written: File) -> None:
-            again = Transcript(written, source.reader, session.id)
-            again.opening = source.opening
-            after = examine(source, again)
+            after = examine(source, source.transcript_of(written))
+            # What only steps can mend is mended after the swap.
+            after.applied = [f for f in after.applied if f.edits or not f.steps]
             if [record.id for record in after.before.messages] != planned:
                 raise Refusal("the repaired file would not replay as planned")
             if after.faults and len(after.faults) >= fault_count:
@@ -141,7 +140,7 @@ class Repair:
             replacement.write(lines, reason, check_again, steps=plan.steps)
         finally:
             self.fields |= replacement.fields
-        self.fields |= result
+        self.fields |= result or check(False, session)
 
 
 def _change(finding: Finding, count: int) -> Json:
