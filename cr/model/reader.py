@@ -120,6 +120,14 @@ class Reader(ABC):
         """The tokens that a reply's request held, and those of the reply. 0 if not recorded."""
         return 0, 0
 
+    def usage_record(self, records: list[Record], reply: Record) -> Record:
+        """The one of `records` that holds this reply's usage."""
+        return reply
+
+    def window(self, data: Json) -> int:
+        """The model's window, if the record that holds a usage states it; else 0."""
+        return 0
+
     def model(self, data: Json) -> str:
         return ""
 
