@@ -196,6 +196,8 @@ class ClaudeReader(Reader):
                 arguments = text.partition("<command-args>")[2].partition("</command-args>")[0]
                 return f"{command} {arguments}" if arguments.strip() else ""
             text = re.sub(_NOTICE, "", text)
+            if text.startswith("<bash-input>"):  # as it was typed
+                text = text.replace("<bash-input>", "! ", 1).replace("</bash-input>", "", 1)
         return "" if text.startswith(("[Request interrupted", RESULT_AS_TEXT)) else text.strip()
 
     def bare_command(self, text: str) -> str:
