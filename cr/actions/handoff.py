@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import heapq
+from collections.abc import Callable, Iterable
+from operator import attrgetter
 
 from cr.actions.check import examine
 from cr.actions.source import Source
+from cr.model.message import Message
+from cr.model.record import BOOKKEEPING, Record
 from cr.model.stream import Stream
+from cr.model.transcript import Transcript
 from cr.model.tree import history
 from cr.render.handoff import handoff, messages_in
 from cr.render.markdown import contained
@@ -25,7 +30,16 @@ def handoff_of(source: Source, mask: Callable[[str], str]) -> str:
         "Last active": last.time,
     }
     about = [f"{title}: {printable(value)}" for title, value in facts.items() if value]
-    everything = source.messages(Stream(source.reader, tools=True))
-    messages = messages_in(transcript, past) if past else everything
+    messages = _messages(source, transcript, past)
     # Masked once more, for a secret that was only recognised after its first use.
     return contained(mask(handoff(messages, about, mask)))
+
+
+def _messages(source: Source, transcript: Transcript, past: list[Record]) -> Iterable[Message]:
+    if not past:
+        return source.messages(Stream(source.reader, tools=True))
+    # A prompt that was typed in the middle of a turn may be only in the client's bookkeeping.
+    bookkeeping = {record.line for record in transcript.records if record.kind is BOOKKEEPING}
+    written = Stream(source.reader).in_file_order(source.file) if bookkeeping else ()
+    queued = [message for message in written if message.words and message.line in bookkeeping]
+    return heapq.merge(messages_in(transcript, past), queued, key=attrgetter("line"))

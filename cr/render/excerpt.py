@@ -8,7 +8,7 @@ from functools import cached_property
 GAP = "[...]"
 # What reads as code: a path or file name, an option, snake_case or camelCase.
 NAME = re.compile(
-    r"(?<![\w./@~-])(?:[\w./@~-]{2,120}\.[a-z]{1,5}|--[a-z][a-z-]{2,40}"
+    r"(?<![\w./@~-])(?!//|\.\.\.)(?:[\w./@~-]{2,120}\.[a-z]{1,5}|--[a-z][a-z-]{2,40}"
     r"|\w{0,60}(?:[A-Za-z0-9]_[A-Za-z]|[a-z][A-Z])\w{0,60})(?![\w/])",
     re.ASCII,
 )

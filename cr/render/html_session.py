@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from html import escape
 from typing import NamedTuple
 
@@ -51,7 +52,7 @@ def session_html(
     for number, item in enumerate(_Session(anchor, marks).items(messages), 1):
         if not number % GROUP:
             yield '</div><div class="group">'
-        yield from map(str, item)
+        yield "".join(map(str, item))
     yield f'<footer id="{anchor}-end">{escape(counts())}</footer></div></section>\n'
 
 
@@ -67,7 +68,12 @@ def _header(anchor: str, about: About, verdict: str) -> str:
 
 
 def _in_utc(moment: float | None) -> str:
-    return f"{report_time(moment)[:16].replace('T', ' ')} UTC" if moment else ""
+    return _minute(moment // 60) if moment else ""
+
+
+@lru_cache(maxsize=1)
+def _minute(number: float) -> str:
+    return f"{report_time(number * 60)[:16].replace('T', ' ')} UTC"
 
 
 class _Session:
@@ -185,5 +191,5 @@ class _Session:
 
 
 def _when(message: Message) -> str:
-    time = _in_utc(seconds(message.time))
-    return f"{time} &middot; " * bool(time) + f"line {message.line}"
+    facts = _in_utc(seconds(message.time)), f"line {message.line}" if message.line else ""
+    return " &middot; ".join(filter(None, facts)) or "link"

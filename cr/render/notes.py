@@ -14,7 +14,6 @@ from cr.render.calls import command_of, edits_of, path_of, subject_of, without_c
 from cr.render.excerpt import NAME
 from cr.storage.lines import Json, mapping, string
 
-OPENING = "The earlier part of this session is not shown in full. These notes were taken from it"
 USER, ASSISTANT, SUBAGENT = "User", "Assistant", "Subagent"
 
 _LONGEST_SAYING, _LONGEST_SUMMARY, _LONGEST_SAMPLE = 12_000, 40_000, 4000
@@ -60,8 +59,10 @@ class ChangedFile:
 class Notes:
     """Every text is masked before it is cut, since half a secret would no longer be known."""
 
-    def __init__(self, messages: Iterable[Message], mask: Callable[[str], str]) -> None:
-        self.mask = mask
+    def __init__(
+        self, messages: Iterable[Message], mask: Callable[[str], str], own_opening: str
+    ) -> None:
+        self.mask, self.own_opening = mask, own_opening
         self.talk: list[Saying] = []
         self.previous = self.plan = ""
         self.error = ""  # of the last request, if that failed
@@ -128,9 +129,13 @@ class Notes:
         self.talk = [s for at, s in enumerate(older) if at in kept or at + 1 in kept] + newer
 
     def _note_summary(self, text: str) -> None:
-        if self.talk and OPENING in text[:400]:  # one of our own, made from what we have just read
+        # It may only repeat what was just read: one of our own, or a prompt that a client kept.
+        if self.talk and self.own_opening in text[:400]:
             return
-        self.previous = self._clean(text, _LONGEST_SUMMARY)
+        text = self._clean(text, _LONGEST_SUMMARY)
+        if any(saying.speaker == USER and saying.text[:200] == text[:200] for saying in self.talk):
+            return
+        self.previous = text
         for saying in self.talk:
             saying.is_summarised = True
 

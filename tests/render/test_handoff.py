@@ -1,7 +1,7 @@
 """The handoff, which is also a repair's summary, is enough to go on from and says nothing false."""
 
 import pytest
-from talk import ClawTalk, Talk, text
+from talk import SAMPLES, ClawTalk, Talk, text
 
 CHANGED = "Files changed, latest first"
 
@@ -137,3 +137,23 @@ def test_a_small_summary_keeps_the_goal_and_the_latest_work(cr, tokens):
     last_cut = int(first_kept["text"].split()[4].rstrip(",")) - 1
     assert "## Goal\n\n> Port the importer" in summary["text"]
     assert f"Part {last_cut} is sound" in summary["text"]
+
+
+def test_a_prompt_that_only_the_queue_recorded(cr):
+    talk = Talk(1)
+    talk.user("Rename the module")
+    talk.use(talk.call())
+    for operation in ("enqueue", "remove"):
+        row = {"type": "queue-operation", "operation": operation, "sessionId": talk.session}
+        talk.records.append(row | {"content": "Keep the old name as an alias"})
+    talk.reply()
+    assert handoff(cr, talk.save())[0].count("Keep the old name as an alias") == 1
+
+
+@pytest.mark.parametrize("version", ["0.77.0", "0.177.4"])
+def test_recorded_sessions_of_codex(cr, version):
+    folder = SAMPLES / "codex" / version
+    assert len(handoff(cr, folder / "patch.jsonl")[1][CHANGED].splitlines()) > 2
+    _, sections = handoff(cr, folder / "remote-compact.jsonl")
+    assert "In flight" in sections and "Previous summary" not in sections
+    assert "Previous summary" in handoff(cr, folder / "compact.jsonl")[1]
