@@ -10,7 +10,8 @@ from cr.actions.find import session_at
 from cr.actions.source import Source
 from cr.clients.registry import client_named
 from cr.errors import FAILURES, Trouble
-from cr.model.blocks import one_line, whole_characters
+from cr.model.blocks import one_line, text_of, whole_characters
+from cr.model.reader import Role
 from cr.model.times import report_time
 from cr.storage.lines import Json, read_lines
 from cr.storage.remains import Remains
@@ -70,14 +71,19 @@ def title_at(path: str, id: str, client: str | None) -> str | None:
 def _first_prompt(source: Source) -> str:
     source.file.seek(0)
     records = (data for _, _, data in islice(read_lines(source.file), _HEAD_LINES) if data)
-    first = ""
-    for words in filter(None, map(source.reader.words_of, records)):
+    reader, first, command = source.reader, "", ""
+    for data in records:
+        if not (words := reader.words_of(data)):
+            if reader.role(data) is Role.USER and not first:
+                # The last one, since /clear and the like come before the one that does the work.
+                command = reader.bare_command(text_of(reader.blocks(data)[:1])) or command
+            continue
         gist = _without_preamble(words)
         is_task = gist.startswith("/") and len(gist.split(None, 3)) > 2  # not "/model opus"
         if is_task or (gist and not gist.startswith(_SAYS_LITTLE)):
             return gist
         first = first or gist or words
-    return first.replace("<bash-input>", "! ").replace("</bash-input>", "")
+    return first or command
 
 
 def _without_preamble(words: str) -> str:

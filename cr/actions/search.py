@@ -9,7 +9,7 @@ from cr.actions.source import Source
 from cr.model.blocks import TORN_MARK, whole_characters
 from cr.model.message import Call, Message, Result, Text
 from cr.model.paths import paths_in, plain_path, strings_in
-from cr.model.reader import ReadLine, Role
+from cr.model.reader import Reader, ReadLine, Role
 from cr.model.stream import Stream
 from cr.storage.lines import Json, parse
 from cr.storage.sieve import Sieve
@@ -106,7 +106,7 @@ class Search:
         count = 0
         unseen = set(range(len(self.phrases) + len(self.files)))
         for message in messages:
-            texts = list(self._texts(message))
+            texts = list(self._texts(message, source.reader))
             hits = [phrase.hit(texts) for phrase in self.phrases]
             hits += [file.hit(message, _folder_of(message, source)) for file in self.files]
             found = {at: hit for at, hit in enumerate(hits) if hit}
@@ -120,16 +120,18 @@ class Search:
                 matches.append(_match(message, found[min(new or found)]))
         return {} if unseen else {"matches": matches, "match_count": count}
 
-    def _texts(self, message: Message) -> Iterator[tuple[str, str]]:
+    def _texts(self, message: Message, reader: Reader) -> Iterator[tuple[str, str]]:
         if message.words:
             yield "user", message.words.removesuffix(TORN_MARK)
         for part in message.parts:
             if type(part) is Text and message.role is Role.ASSISTANT:
                 yield "assistant", part.text.removesuffix(TORN_MARK)
+            elif type(part) is Text and message.role is Role.NOTICE:
+                yield "user", reader.bare_command(part.text)
             elif self.tools and type(part) is Call:
                 yield from (("tool", text) for text in (*strings_in(part.input), part.name))
             elif self.tools and type(part) is Result:
-                yield "tool", part.text.removesuffix(TORN_MARK)
+                yield "tool", reader.tool_words(part.text.removesuffix(TORN_MARK))
 
 
 def _folder_of(message: Message, source: Source) -> str:

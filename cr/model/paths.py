@@ -7,10 +7,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from cr.storage.lines import mapping, string
+from cr.storage.lines import mapping, parse, string
 
 _PATH_KEY = r"(?i)(^|file_?|notebook_?)paths?$|^file(_?name)?$"
 _PATCH_HEADER = r"\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)(?=$|\r|\\n\W)"
+_COMMAND_IN_SCRIPT = r'\bcmd"?\s*:\s*("(?:\\.|[^"\\])*")'
 _SHELL_TOKEN = r"""'([^']*)'|"([^"]*)"|([^\s'"<>|;&()]+)|([<>]+|[|;&()\n])"""
 _FILE_PROGRAMS = (
     "cat", "bat", "less", "head", "tail", "nl", "sed", "awk", "perl", "jq", "grep", "rg", "diff",
@@ -48,9 +49,18 @@ def _named_in(call_input: Any) -> Iterator[str]:
             words = list(strings_in(value))
             is_script = len(words) > 1 and re.fullmatch(r"-l?c|-Command", words[-2])
             yield from _in_shell_command(words[-1] if is_script else " ".join(words))
+        elif key == "input":  # free text: a patch, or a script that calls other tools
+            for quoted in re.findall(_COMMAND_IN_SCRIPT, string(value)):
+                held = parse(b'{"cmd":%b}' % quoted.encode(errors="replace"))
+                yield from _named_in(held)
     for text in strings_in(call_input):
-        if "*** Begin Patch" in text:
+        if "*** Begin Patch" in text and not _writes_text(call_input):
             yield from re.findall(_PATCH_HEADER, text, re.MULTILINE)
+
+
+def _writes_text(call_input: Any) -> bool:
+    """If a call names its file, a patch in it is only that file's content."""
+    return any(re.search(_PATH_KEY, key) for key in mapping(call_input))
 
 
 def _in_shell_command(command: str) -> Iterator[str]:

@@ -78,6 +78,7 @@ def test_titles_skip_boilerplate(cr):
         ("[Image #1] Fix this margin",): "Fix this margin",
         ("<bash-input>ls</bash-input>", "/model opus", "Sort the list"): "Sort the list",
         ("<bash-input>ls</bash-input>",): "! ls",
+        tuple(f"<command-name>/{name}</command-name>" for name in ("clear", "init")): "/init",
         ("/review the new parser", "Thanks"): "/review the new parser",
         ("[Mon 2026-05-04 10:00 UTC] Book a table",): "Book a table",
         ("Implement the following plan:",): "Implement the following plan:",

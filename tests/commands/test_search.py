@@ -64,6 +64,7 @@ def test_only_what_was_said_matches(cr):
     encoded = "iVBORw0KGgoAAAANSUhEUg" * 20 + "walrus" + "Zm9vYmFy09" * 3
     image = {"type": "image", "source": {"type": "base64", "data": "walrus"}}
     queued = {"type": "queue-operation", "operation": "enqueue", "content": "a walrus"}
+    reminder = "<system-reminder>Be brief</system-reminder>"
     acts = [
         lambda talk: talk.user("a walrus"),
         lambda talk: talk.reply(text("a Walrus")),
@@ -78,13 +79,16 @@ def test_only_what_was_said_matches(cr):
         lambda talk: talk.reply({"type": "thinking", "thinking": "walrus"}),
         lambda talk: talk.use(talk.call(walrus=1) | {"id": "walrus"}, encoded),
         lambda talk: talk.error("walrus"),
+        lambda talk: talk.use(talk.call(), "ok\n<system-reminder>walrus</system-reminder>\n"),
+        lambda talk: talk.user("<command-name>/walrus</command-name>"),
+        lambda talk: talk.user("Is <system-reminder> a walrus?\n" + reminder),
     ]
     for number, act in enumerate(acts):
         saved(number, act)
     saved(20, lambda talk: talk.user("a walrus"), ClawTalk)
     saved(21, lambda talk: talk.use(talk.call(), "a walrus"), ClawTalk)
-    assert numbers(cr("scan", "--said", "walrus")) == [0, 1, 2, 20]
-    assert numbers(cr("scan", "--said", "walrus", "--tools")) == [0, 1, 2, 3, 4, 20, 21]
+    assert numbers(cr("scan", "--said", "walrus")) == [0, 1, 2, 14, 15, 20]
+    assert numbers(cr("scan", "--said", "walrus", "--tools")) == [0, 1, 2, 3, 4, 14, 15, 20, 21]
 
 
 def test_a_queued_prompt_counts_once_and_not_if_it_was_taken_back(cr):
@@ -181,12 +185,14 @@ def test_files_that_were_read_or_changed(cr):
         ("Write", {"file_path": "notes.md", "content": "src/app.py"}),
         ("Bash", {"command": "echo src/app.py; cat >notes <<'E'\ncat src/app.py\nE"}),
         ("Read", {"file_path": "/lib/app.py"}),
+        ("exec", {"input": 'await tools.exec_command({cmd: "cat \\"lib/app.py\\""})'}),
+        ("Write", {"file_path": "change.diff", "content": patch}),
     ]
     for number, (name, arguments) in enumerate(calls):
         saved(number, lambda talk: talk.use(talk.call(name, **arguments)))  # noqa: B023
-    saved(11, lambda talk: talk.user("Look at src/app.py"))
+    saved(20, lambda talk: talk.user("Look at src/app.py"))
     assert numbers(cr("scan", "--file", "src/app.py")) == [0, 1, 2, 3, 4, 5]
-    assert numbers(cr("scan", "--file", "app.py")) == [0, 1, 2, 3, 4, 5, 10]
+    assert numbers(cr("scan", "--file", "app.py")) == [0, 1, 2, 3, 4, 5, 10, 11]
     assert numbers(cr("scan", "--file", "/home/dev/app/src/app.py")) == [0, 1, 2, 3, 4]
     assert numbers(cr("scan", "--file", "app.py", "--said", "look at")) == []
 
