@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from cr.storage.lines import MAX_LINE, Json, parse, read_lines
@@ -36,11 +36,11 @@ class Trail:
 
 class History(NamedTuple):
     path: str
-    # The keys of an entry. A client that does not record the folder has "" for that.
     session_key: str
     text_key: str
-    folder_key: str
-    seconds_of: Callable[[Json], float]
+    time_key: str
+    ticks: int  # of its clock, in a second
+    folder_key: str = ""
 
     def trails(self, present: Container[str]) -> dict[str, Trail]:
         """By id, for the sessions that are not among those present."""
@@ -75,13 +75,10 @@ class History(NamedTuple):
         for entry in [data] if data else self._salvaged(line):
             session, text = entry.get(self.session_key), entry.get(self.text_key)
             if type(session) is str and session and session not in skip and type(text) is str:
-                time = self.seconds_of(entry)
-                yield Prompt(session, time if 0 < time < _YEAR_3000 else 0, text, entry)
+                time = entry.get(self.time_key)
+                is_time = isinstance(time, (int, float)) and 0 < time < _YEAR_3000 * self.ticks
+                yield Prompt(session, time / self.ticks if time and is_time else 0, text, entry)
 
     def _salvaged(self, line: bytes) -> list[Json]:
         runs = salvage([line], bytes, lambda data: self.session_key in data)
         return [piece.data for _, _, pieces in runs for piece in pieces if piece.data]
-
-
-def number(value: object) -> float:
-    return value if isinstance(value, (int, float)) and abs(value) < 1e18 else 0

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import islice
 from typing import NoReturn
 
 from cr.errors import Refusal
-from cr.storage.lines import File, Json
+from cr.storage.lines import File, Json, spool
 from cr.storage.storage import Measure, Storage
 
 
 class Remains(Storage):
     def __init__(self, path: str, read: Callable[[int], File], size: Measure, left: Json) -> None:
-        """`path` names no file. `read` is as `open`, and `left` is for the session's report."""
+        """`path` names no transcript. `read` is as `open`, and `left` is for the session's report."""
         super().__init__(path)
         self.read, self.size, self.left = read, size, left
 
@@ -26,6 +27,10 @@ class Remains(Storage):
         raise Refusal("the session was deleted, and what is left of it can only be read")
 
     replace = check_writable
+
+
+def made_of(lines: Callable[[], Iterable[bytes]]) -> Callable[[int], File]:
+    return lambda limit: spool(islice(lines(), None if limit < 0 else limit))
 
 
 def what_is_left(prompts: int = 0, side_files: int = 0, backup: str | None = None) -> Json:

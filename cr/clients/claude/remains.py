@@ -7,22 +7,21 @@ import re
 from collections.abc import Container, Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import islice
 
 from cr.clients.claude.home import config, own_projects, slug
-from cr.clients.history import GONE, History, Prompt, Trail, number
+from cr.clients.history import GONE, History, Prompt, Trail
 from cr.clients.system import names_in
 from cr.errors import FAILURES
 from cr.model.times import timestamp
-from cr.storage.lines import MAX_LINE, File, Json, encode_line, mapping, spool, string
-from cr.storage.remains import Remains, what_is_left
+from cr.storage.lines import MAX_LINE, encode_line, mapping, string
+from cr.storage.remains import Remains, made_of, what_is_left
 from cr.storage.session import DELETED, Session, is_uuid
 from cr.storage.storage import FileStorage, Measure
 
 
 def deleted_sessions(present: Container[str]) -> Iterator[Session]:
     path = os.path.join(config(), "history.jsonl")
-    history = History(path, "sessionId", "display", "project", _seconds)
+    history = History(path, "sessionId", "display", "timestamp", 1000, "project")
     trails, folders = history.trails(present), _side_folders(present)
     for id in filter(is_uuid, trails | folders):
         trail = trails.get(id) or Trail()
@@ -31,13 +30,9 @@ def deleted_sessions(present: Container[str]) -> Iterator[Session]:
         if trail.has_words or files:
             changed = max([trail.changed, *(file.changed for file in files.values())])
             size = Measure(trail.size + sum(file.size for file in files.values()), changed, [])
-            read = partial(_transcript, history, id, trail, [*files])
+            read = made_of(partial(_lines, history, id, trail, [*files]))
             left = what_is_left(len(trail.offsets), len(files))
             yield Session(Remains(f"{folder}.jsonl", read, size, left), id, "claude", DELETED)
-
-
-def _seconds(entry: Json) -> float:
-    return number(entry.get("timestamp")) / 1000
 
 
 def _side_folders(present: Container[str]) -> dict[str, str]:
@@ -55,10 +50,6 @@ def _files_below(folder: str) -> dict[str, Measure]:
     paths = (os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names)
     files = {path: FileStorage(path).measure() for path in paths if os.path.isfile(path)}
     return dict(sorted(files.items(), key=lambda item: (item[1].changed, item[0])))
-
-
-def _transcript(history: History, id: str, trail: Trail, files: list[str], lines: int) -> File:
-    return spool(islice(_lines(history, id, trail, files), None if lines < 0 else lines))
 
 
 def _lines(history: History, id: str, trail: Trail, files: list[str]) -> Iterator[bytes]:
