@@ -16,11 +16,14 @@ from cr.storage.session import SUBAGENT, Session, failed
 def deleted_beside(present: Iterable[Session], client: str | None, backups: bool) -> list[Session]:
     """`present` must be all that are on disk, archives too. A backup wins over other remains."""
     ids = {session.id for session in present if session.kind != SUBAGENT}
-    found = []
+    found: list[Session] = []
     if backups:
         from cr.actions.shelved import only_in_backups
 
-        found += only_in_backups(ids, client)
+        try:
+            found += only_in_backups(ids, client)
+        except OSError as error:
+            found.append(failed(error.filename or "backups", explain(error, error.filename)))
         ids.update(session.id for session in found)
     return found + list(_left_by_clients(ids, client))
 

@@ -11,7 +11,9 @@ from cr.model.message import Call, Message, Result, Text
 from cr.model.paths import paths_in, plain_path, strings_in
 from cr.model.reader import Reader, ReadLine, Role
 from cr.model.stream import Stream
+from cr.storage.joined import is_packed
 from cr.storage.lines import Json, parse
+from cr.storage.session import Session
 from cr.storage.sieve import Sieve
 
 SHOWN = 3  # matches in a report
@@ -80,6 +82,11 @@ class Search:
             except _NeedsContext:
                 pass
         return self._among(source.messages(Stream(source.reader, with_tools)), source)
+
+    def may_be_in(self, session: Session) -> bool:
+        """By its bytes alone, for a session that has no messages to go by."""
+        with session.open() as file:
+            return is_packed(file) or any(self.sieve.lines(file))
 
     def _sifted(self, source: Source, stream: Stream) -> Iterator[Message]:
         """Only from the lines that may match, as long as each of them stands for itself."""

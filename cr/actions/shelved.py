@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Container
+from contextlib import suppress
 from functools import partial
 
+from cr.actions.find import session_at
 from cr.errors import FAILURES, explain
 from cr.storage.backups import Shelf, shelf_folders, store_folder
 from cr.storage.lines import File, Json
@@ -24,11 +26,19 @@ def only_in_backups(present: Container[str], client: str | None) -> list[Session
             continue
         is_asked_for = client in (None, shelf.index.get("client"))
         is_gone = is_asked_for and shelf.index["session"] not in present
-        if is_gone and (copy := shelf.best(shelf.transcript)):
+        if is_gone and not _lies_elsewhere(shelf) and (copy := shelf.best(shelf.transcript)):
             copies.append((shelf, copy))
     copies.sort(key=lambda held: held[1]["saved"])
     sessions = {shelf.index["session"]: _session(shelf, copy) for shelf, copy in copies}
     return [*sessions.values(), *failures]
+
+
+def _lies_elsewhere(shelf: Shelf) -> bool:
+    """Any file can be backed up, also one outside the clients' folders."""
+    with suppress(*FAILURES):
+        session = session_at(shelf.path, shelf.index["session"], shelf.index.get("client"))
+        return session.storage.is_there
+    return False
 
 
 def _session(shelf: Shelf, copy: Json) -> Session:

@@ -16,7 +16,7 @@ from cr.cli.targets import resolve
 from cr.clients.registry import CLIENT_NAMES, client_named
 from cr.errors import BadUsage, Trouble
 from cr.storage.lines import Json
-from cr.storage.session import ARCHIVE, DELETED, SESSION, SUBAGENT, Session, is_uuid
+from cr.storage.session import ARCHIVE, SESSION, SUBAGENT, Session, is_uuid
 from cr.storage.storage import STDIN
 
 
@@ -100,9 +100,10 @@ class Listing:
             try:
                 source = Source(session)
             except Trouble:
-                if session.kind == DELETED or not session.storage.is_file:
+                # A session that cannot be read is worth a word only if it could be the one.
+                if (session.client or is_uuid(session.id)) and search.may_be_in(session):
                     raise
-                return {}  # it holds no record
+                return {}
             with source:
                 found = search.run(source)
                 return found and describe(session, source) | found | _resume(source)

@@ -57,7 +57,9 @@ class History(NamedTuple):
                     trail.offsets.append(offset)
                     trail.size += len(line)
                     trail.changed = max(trail.changed, prompt.time)
-                    trail.has_words |= not re.fullmatch(_BARE_COMMAND, prompt.text)
+                    trail.has_words = trail.has_words or not re.fullmatch(
+                        _BARE_COMMAND, prompt.text
+                    )
                 offset += len(line)
         return found
 

@@ -130,3 +130,11 @@ def test_the_prompts_of_a_codex_thread(cr, home):
     assert report["modified"] == "2026-04-24T03:06:40Z"
     for form in ("text", "handoff"):
         assert "A walrus" in cr("export", "-f", form, report["path"]).out
+
+
+def test_a_file_outside_the_clients_folders_is_not_taken_for_deleted(cr):
+    path = put(Talk(1).dump(), folder="elsewhere")
+    assert cr("backup", path).status == 0
+    assert cr("scan", "--said", "prompt").out == ""
+    path.unlink()
+    assert cr("scan", "--said", "prompt").report["kind"] == "deleted"

@@ -5,6 +5,7 @@ import re
 import sys
 
 import pytest
+from tables import database
 from talk import OTHER, SESSION, ClawTalk, Talk, dump, put, text
 
 if sys.version_info >= (3, 14):
@@ -169,6 +170,24 @@ def test_half_a_line_is_searched(cr):
     talk.user("the walrus said a great deal")
     put(talk.dump().partition(b"great")[0])
     assert cr("scan", "--said", "walrus said").report["matches"][0]["line"] == len(talk.records)
+
+
+def test_the_rows_of_a_database_are_searched(cr):
+    talk = ClawTalk(1)
+    talk.user("a walrus " * 2000)  # long enough to be compressed
+    path = database(ClawTalk(1, session=OTHER), talk)
+    assert b"a walrus a walrus a walrus" not in path.read_bytes()
+    report = cr("scan", "--said", "walrus").report
+    assert (report["path"], report["session"]) == (str(path), SESSION)
+
+
+def test_an_unreadable_session_is_reported_only_if_it_could_match(cr):
+    put(json.dumps([{"said": "walrus"}]).encode())
+    put(bytes(100), f"{OTHER}.jsonl")
+    assert numbers(cr("scan", "--said", "narwhal")) == []
+    result = cr("scan", "--said", "walrus")
+    assert (result.status, result.report["session"]) == (2, SESSION)
+    assert "one JSON array" in result.err
 
 
 def test_files_that_were_read_or_changed(cr):
