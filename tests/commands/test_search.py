@@ -173,8 +173,9 @@ def test_half_a_line_is_searched(cr):
 
 
 def test_the_rows_of_a_database_are_searched(cr):
-    talk = ClawTalk(1)
-    talk.user("a walrus " * 2000)  # long enough to be compressed
+    talk = ClawTalk()
+    talk.user()
+    talk.reply(text("a walrus " * 50))  # the row that is compressed
     path = database(ClawTalk(1, session=OTHER), talk)
     assert b"a walrus a walrus a walrus" not in path.read_bytes()
     report = cr("scan", "--said", "walrus").report
