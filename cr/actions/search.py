@@ -78,7 +78,7 @@ class Search:
         is_fork = source.home.inherited(source.session, source.opening, source)
         if self.sieve.is_of_use and not is_fork:
             try:
-                return self._among(self._sifted(source, Stream(source.reader, with_tools)), source)
+                return self._among(self._sifted(source, with_tools), source)
             except _NeedsContext:
                 pass
         return self._among(source.messages(Stream(source.reader, with_tools)), source)
@@ -88,7 +88,7 @@ class Search:
         with session.open() as file:
             return is_packed(file) or any(self.sieve.lines(file))
 
-    def _sifted(self, source: Source, stream: Stream) -> Iterator[Message]:
+    def _sifted(self, source: Source, with_tools: bool) -> Iterator[Message]:
         """Only from the lines that may match, as long as each of them stands for itself."""
         given: list[ReadLine] = []
 
@@ -103,7 +103,8 @@ class Search:
             if given != [(number, data, remark)]:
                 raise _NeedsContext
             given.clear()
-            if data and (message := stream.message(data, number)):
+            # A stream holds on to each call until its result, which may never pass the sieve.
+            if data and (message := Stream(source.reader, with_tools).message(data, number)):
                 yield message
         if given:
             raise _NeedsContext

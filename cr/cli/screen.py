@@ -105,9 +105,10 @@ class Screen:
     def _cut(self, line: str) -> str:
         if line.isascii():
             return line if len(line) <= self.width else line[: self.width - 3] + "..."
-        from rich.cells import set_cell_size
+        from rich.cells import cell_len, set_cell_size
 
-        return set_cell_size(line, self.width).rstrip()
+        fits = cell_len(line) <= self.width
+        return line if fits else set_cell_size(line, self.width - 3) + "..."
 
     def close(self, with_summary: bool) -> None:
         if self.progress:

@@ -15,7 +15,7 @@ class Remains(Storage):
     label = "remains"  # so that it keeps its id, whichever its records carry
 
     def __init__(self, path: str, read: Callable[[int], File], size: Measure, left: Json) -> None:
-        """`path` names no transcript. `read` is as `open`, and `left` is for the session's report."""
+        """`path` names no transcript. `read` is as `open`, and `left` is for the report."""
         super().__init__(path)
         self.read, self.size, self.left = read, size, left
 
