@@ -22,7 +22,7 @@ from cr.storage.lines import CHUNK, File, Json, chunks, parse_exactly, read_line
 from cr.storage.salvage import salvage
 from cr.storage.session import ARCHIVE, SESSION, SUBAGENT, Session, is_uuid
 
-_INHERITED = "from before the fork"
+INHERITED = "from before the fork"
 # How far into a file a first record is looked for.
 _LINES_TRIED, _DAMAGED_LINES_TRIED = 100_000, 20
 _LINES_OF_EVIDENCE = 60
@@ -157,7 +157,7 @@ class Source(ExitStack):
         """All that the session holds, in the order of writing, after all that it inherits."""
         for stretch in self.home.inherited(self.session, self.opening, self):
             for message in stream.in_file_order(joined([stretch])):
-                message.remark = message.remark or _INHERITED
+                message.remark = message.remark or INHERITED
                 yield message
         yield from stream.in_file_order(self.file)
 
