@@ -9,28 +9,28 @@ import sys
 import atheris
 
 with atheris.instrument_imports(include=["cr"]):
-    from cr.clients.claude.dialect import CLAUDE
-    from cr.clients.openclaw.dialect import OPENCLAW
-    from cr.lines import encode, parse_exactly
-    from cr.records import Record
-    from cr.salvage import salvage
+    from cr.clients.registry import all_clients, client_named
+    from cr.model.record import Record
+    from cr.storage.lines import encode, parse_exactly
+    from cr.storage.salvage import salvage
 
 WHOLE = b'{"parentUuid":null,"type":"user","uuid":"kept","message":{"content":"words"}}\n'
 
 
 def fuzz(data):
     lines = [line + b"\n" for line in data.split(b"\n")]
-    for dialect in (CLAUDE, OPENCLAW):
-        groups = list(salvage(lines, dialect.is_record))
-        assert sum(count for count, _ in groups) == len(lines)
-        for piece in (piece for _, pieces in groups for piece in pieces):
-            record = piece.data if piece.raw else piece.data and dialect.rebuild(piece.data)
-            if record:
-                line = piece.raw or encode(record)
+    for client in all_clients():
+        reader, editor = client.reader, client.repairs().editor
+        groups = list(salvage(lines, bytes, reader.is_record))
+        assert [line for group, _, _ in groups for line in group] == lines
+        for piece in (piece for _, _, pieces in groups for piece in pieces):
+            torn = not piece.raw and piece.data and reader.torn(piece.data)
+            if line := piece.raw or (torn and encode(editor.rebuild(torn, {}, ""))):
                 assert b"\n" not in line
-                dialect.describe(Record(0, 0, 0), parse_exactly(line))
+                reader.describe(Record(0, 0, 0), parse_exactly(line))
     # Whatever comes before it, a whole record after zeros is found.
-    _, pieces = next(salvage([lines[0][:-1] + b"\0" + WHOLE], CLAUDE.is_record))
+    is_record = client_named("claude").reader.is_record
+    _, _, pieces = next(salvage([lines[0][:-1] + b"\0" + WHOLE], bytes, is_record))
     assert pieces[-1].raw == WHOLE.rstrip()
 
 

@@ -17,15 +17,12 @@ import dead_session
 import pytest
 import resume
 import resume_openclaw
-from harm import Harm
+from harm import REORDERINGS, Harm, reordered
 from talk import SAMPLES, SESSION, ClawTalk, Talk, dump, load, markers, put
 
 HERE = Path(__file__).parent
 CLIENTS = os.environ.get("CR_TEST_CLIENTS", "").split()
 NEWEST = resume.CLIENTS[0]
-# The reference for this case has turns that the damaged file does not hold. The file resumes with
-# all that it does hold, and only made-up messages would bring it up to the expected count.
-UNMEETABLE = {"missing-result-at-end"}
 
 
 def clients(*names):
@@ -51,13 +48,13 @@ def sent(path, client, turns=1, **options):
     return list(dict.fromkeys(verdict.markers))
 
 
-@clients(*resume.CLIENTS, "pi-0.73.1", "openclaw-2026.2.1", "openclaw-2026.9.6")
+@clients(*resume.CLIENTS, "pi-1.12.0", "pi-0.73.1", "openclaw-2026.2.1", "openclaw-2026.9.6")
 def test_score(client):
     argv = [sys.executable, HERE / "score.py", "cr-fix {}", "--client", client]
     *lines, summary = subprocess.run(argv, capture_output=True, text=True).stdout.splitlines()
     print(summary)
     assert len(lines) >= 50
-    assert {case["kind"] for case in map(json.loads, lines) if not case["pass"]} <= UNMEETABLE
+    assert [case for case in map(json.loads, lines) if not case["pass"]] == []
 
 
 @clients(NEWEST, "2.1.154")
@@ -164,6 +161,58 @@ def test_a_real_file_with_several_faults_sends_all_that_it_did(cr, client, real,
     assert cr("fix", path).report["status"] == "ok"
     held = {f"MARK-{n:04}" for n in row["sent"]} - set(markers(b"".join(harm.gone)))
     assert held - set(sent(path, client, max_tokens=10**8)) == set()
+
+
+@clients(NEWEST)
+@pytest.mark.parametrize("seed", range(int(os.environ.get("CR_TEST_FILES", 10))))
+def test_a_reordered_real_file_sends_all_that_it_did(cr, client, real, seed):
+    rng = random.Random(seed)
+    row = rng.choice([row for row in labelled(real, "whole") if len(row["sent"]) >= 12])
+    data = with_small_usage(real / "claude" / f"{row['name']}.jsonl")
+    path = put(reordered(data, rng, REORDERINGS[seed % len(REORDERINGS)]))
+    assert cr("fix", path).report["status"] == "ok"
+    whole = [f"MARK-{n:04}" for n in row["sent"]]
+    assert sorted(sent(path, client, max_tokens=10**8)) == sorted(whole)
+
+
+@clients(NEWEST)
+@pytest.mark.parametrize("seed", range(int(os.environ.get("CR_TEST_FILES", 10))))
+def test_a_real_file_with_any_damage_never_sends_less_after_a_repair(cr, client, real, seed):
+    rng = random.Random(-seed - 1)
+    row = rng.choice([row for row in labelled(real, "whole") if len(row["sent"]) >= 12])
+    data = with_small_usage(real / "claude" / f"{row['name']}.jsonl")
+    harm = Harm(reordered(data, rng) if seed % 2 else data, rng)
+    path = put(harm.do(rng.choices(Harm.KEEPING + Harm.DESTROYING + Harm.WILD, k=3)))
+
+    def markers_sent():
+        return set(resume.judge(path, client, max_tokens=10**8, timeout=30).markers)
+
+    before = markers_sent()
+    cr("fix", path)
+    assert (before & {f"MARK-{n:04}" for n in row["sent"]}) - markers_sent() == set()
+
+
+@clients(NEWEST, "2.0.76")
+@pytest.mark.parametrize("name", ["side-fork-stop-hook", "stale-graft", "stale-graft-late-result"])
+def test_both_sides_of_an_accidental_fork_are_sent(cr, client, name):
+    data = (SAMPLES / f"field/{name}.jsonl").read_bytes()
+    cr("fix", path := put(data))
+    assert sorted(sent(path, client, turns=2)) == markers(data)
+
+
+@clients("pi-1.12.0")
+def test_a_shortened_pi_session_keeps_its_tools_restricted(cr, client, home):
+    data = (SAMPLES / "openclaw/pi-1.12.0/tools-changed.jsonl").read_bytes()
+    path = put(data, folder=".pi/agent/sessions/--home-dev-app--")
+    assert cr("fix", "--keep-turns=1", path).report["action"] == "fixed"
+    assert resume_openclaw.judge(path, client, keep=home / "made").ok
+    (continued,) = [
+        file for file in (home / "made").rglob("*.jsonl") if "compaction" in file.read_text()
+    ]
+    added = load(continued)[len(load(path)) :]
+    assert added and '"bash"' not in json.dumps(
+        [entry for entry in added if "toolsAdded" in str(entry)]
+    )
 
 
 @clients("openclaw-2026.9.6")

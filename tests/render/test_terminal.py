@@ -20,7 +20,8 @@ def path(monkeypatch):
 
 def test_check_says_what_is_wrong_what_it_costs_and_what_to_run(path):
     screen = on_terminal("cr-check")
-    assert "A resume would forget 6 of 12 messages." in screen
+    assert "A resume would forget 6 of 12 messages, without a warning." in screen
+    assert OTHER[:8] not in screen
     assert f"    cr-fix {SESSION}\n" in screen
     assert "2 sessions: 1 broken, 1 ok." in screen
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 
 from cr.cli.views.common import (
     Line,
@@ -15,45 +16,61 @@ from cr.cli.views.common import (
     totals,
 )
 from cr.render.labels import plural
+from cr.repair.problems import BLOCKS, NOTE
 from cr.storage.lines import Json
 
 
 def lines(report: Json, is_alone: bool) -> Iterator[Line]:
     if "error" in report:
         return
-    replayed, lost = report["messages"]["replayed"], report["messages"]["lost"]
-    if report["status"] == "ok":
-        size = f"about {report['tokens']:,} tokens"
-        yield heading("good", "ok", report, "" if is_alone else f"{replayed:>5} messages  ")
-        if is_alone:
-            yield (
-                "",
-                f"  A resume sends {plural(replayed, 'message')}, {size}.",
-            )
-        yield from problem_lines(report, is_alone)
+    if report["status"] != "ok":
+        yield from _broken(report, is_alone)
+    elif is_alone or "stats" in report:
+        count, size = plural(report["messages"]["replayed"], "message"), report["tokens"]
+        yield heading("good", "ok", report)
+        yield "", f"  It resumes with {count}, which are about {size:,} tokens."
+        yield from problem_lines(report, True)
         yield from _stats(report)
-        yield from resume_lines(report) if is_alone else ()
-        return
+        yield from resume_lines(report)
+
+
+def _broken(report: Json, is_alone: bool) -> Iterator[Line]:
+    replayed, lost = report["messages"]["replayed"], report["messages"]["lost"]
     yield heading("bad", "broken", report)
-    if any(problem["effect"] == "blocks" for problem in report["problems"]):
-        yield "", "  A resume can fail."
+    faults = [problem for problem in report["problems"] if problem["effect"] != NOTE]
+    if any(problem["effect"] == BLOCKS for problem in faults):
+        yield "", "  It may not open, or every request in it may be rejected."
+    elif not lost:
+        yield "", "  It opens, but the model can miss a part of the conversation."
     if lost:
-        yield "", f"  A resume would forget {lost:,} of {plural(replayed + lost, 'message')}."
+        total = plural(replayed + lost, "message")
+        yield "", f"  A resume would forget {lost:,} of {total}, without a warning."
     yield from problem_lines(report, is_alone)
     yield from _stats(report)
-    yield from next_step(report)
+    if not all("command" in problem for problem in faults):
+        yield from next_step(report)
 
 
 def _stats(report: Json) -> Iterator[Line]:
-    for name, value in report.get("stats", {}).items():
-        if name == "longest_lines":
-            value = [f"{size_in_words(line['bytes'])} (line {line['line']})" for line in value[:3]]
-        elif name == "window":
-            value = [plural(value["records"], "record"), size_in_words(value["bytes"])]
-        elif name == "compactions":
-            value = [f"line {line}" for line in value[-5:]] + [f"{len(value)} in all"]
-        text = ", ".join(value) if isinstance(value, list) else str(value).lower()
-        yield "", f"  {name.replace('_', ' '):22}{text}"
+    if not (stats := report.get("stats")):
+        return
+    longest = (f"{size_in_words(x['bytes'])} (line {x['line']})" for x in stats["longest_lines"])
+    compactions, sent = stats["compactions"], stats["window"]
+    rows = {
+        "Size": f"{size_in_words(stats['bytes'])} in {plural(stats['lines'], 'line')}",
+        "Longest lines": ", ".join(islice(longest, 3)),
+        "Damaged lines": f"{stats['damaged_lines']:,}" + ", the last too" * stats["torn_last_line"],
+        "Messages": f"{stats['messages']:,}, in {plural(stats['sessions'], 'session')}",
+        "Tool calls": f"{stats['calls']:,}; {stats['calls_without_result']:,} have no result",
+        "Tool results": f"{stats['results']:,}; {stats['results_without_call']:,} have no call",
+        "Failed requests": f"{stats['api_errors']:,}",
+        "Compactions": f"{len(compactions)}, the last at line {compactions[-1]}"
+        if compactions
+        else "0",
+        "Side branches": f"{stats['branches']:,}",
+        "A resume reads": f"{plural(sent['records'], 'line')}, {size_in_words(sent['bytes'])}",
+    }
+    yield from (("", f"  {name:17}{value}") for name, value in rows.items())
 
 
 def summary(tally: Counter[str]) -> Iterator[Line]:

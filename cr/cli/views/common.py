@@ -63,13 +63,14 @@ def problem_lines(report: Json, with_notes: bool) -> Iterator[Line]:
         is_note = problem["effect"] == NOTE
         detail, command = problem["detail"], problem.get("command")
         if with_notes or not is_note or (command and problem["code"] == "abandoned-branch"):
-            where = [f"line {problem['line']}"] * bool(problem["line"])
-            where += [f"{problem['count']} times"] * (problem["count"] > 1)
-            where_and_code = ", ".join([*where, problem["code"]])
+            where = f"line {problem['line']}" if problem["line"] else ""
+            if where and problem["count"] > 1:
+                where += f" and {problem['count'] - 1:,} more"
+            where_and_code = "; ".join(filter(None, [where, problem["code"]]))
             text = f"{'Note: ' * is_note}{detail.rstrip('.')} ({where_and_code})."
             yield "dim" if is_note and not command else "", f"  - {text}"
             if command:
-                yield "", "    The way out:"
+                yield "", "    If you want to change that:" if is_note else "    The way out:"
                 yield "run", f"    {command}"
 
 
