@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
 
@@ -56,10 +57,10 @@ def describe(session: Session, source: Source | None) -> Json:
     return fields | {"live": bool(home and home.running(session))}
 
 
-def title_of(source: Source) -> str:
+def title_of(source: Source, mask: Callable[[str], str] = str) -> str:
     given = source.home.title(source.session) or source.reader.given_title(source.file)
     title = given or _first_prompt(source)
-    return whole_characters(one_line(title, 100))
+    return whole_characters(one_line(mask(title), 100))
 
 
 def title_at(path: str, id: str, client: str | None) -> str | None:
