@@ -8,9 +8,9 @@ from itertools import groupby
 
 from cr.actions.check import examine
 from cr.actions.scan import title_of
-from cr.actions.source import Source
+from cr.actions.source import INHERITED, Source
 from cr.model.message import Message
-from cr.model.record import Record, in_file_order
+from cr.model.record import BOUNDARY, Record, in_file_order
 from cr.model.tree import branches
 from cr.render import html
 from cr.render.html_session import About, Aside, Marks, session_html
@@ -30,12 +30,12 @@ class Page:
 
     def add(self, source: Source, messages: Iterable[Message], counts: Json) -> Iterator[str]:
         marks, mask, envelope = self._marks(source), self.mask, source.envelope
-        facts = title_of(source), source.session.id, envelope.folder, envelope.time
-        about = About(*map(mask, facts))
+        facts = source.session.id, envelope.folder, envelope.time
+        about = About(title_of(source, mask), *map(mask, facts))
         if not self.sessions:
             yield html.opening(about.title or about.id)
         self.sessions += 1
-        anchor = f"s{self.sessions}"
+        anchor, messages = f"s{self.sessions}", map(_without_foreign_line, messages)
         yield from session_html(anchor, about, marks, messages, lambda: counts_in_words(counts))
 
     def finish(self) -> Iterator[str]:
@@ -44,12 +44,22 @@ class Page:
 
     def _marks(self, source: Source) -> Marks:
         if not source.client.repairs:
-            return Marks("", [], {})
+            return Marks("", [], {}, set())
         plan = examine(source, source.transcript())
         faults = [(line, self.mask(what)) for line, what in _faults(plan)]
-        marks = Marks(_verdict(plan), sorted(faults), _asides(plan))
+        boundaries = {
+            r.line for r in plan.transcript.records if r.kind is BOUNDARY and r.raw is None
+        }
+        marks = Marks(_verdict(plan), sorted(faults), _asides(plan), boundaries - {0})
         plan.release()
         return marks
+
+
+def _without_foreign_line(message: Message) -> Message:
+    """The marks go by this file's lines, and what a fork inherits is in another."""
+    if message.remark == INHERITED:
+        message.line = 0
+    return message
 
 
 def _verdict(plan: Plan) -> str:
@@ -70,7 +80,9 @@ def _faults(plan: Plan) -> Iterator[tuple[int, str]]:
     for finding in plan.faults:
         seen[finding.code] += 1
         if seen[finding.code] <= _MARKS_OF_A_KIND:
-            what = (finding.detail or PROBLEMS[finding.code].meaning).rstrip(".")
+            # A detail that cuts a quote short may hold half a secret, which no mask would know.
+            is_whole = finding.detail and "..." not in finding.detail
+            what = (finding.detail if is_whole else PROBLEMS[finding.code].meaning).rstrip(".")
             yield finding.record.line, f"{what}." + " A resume fails." * (finding.effect == BLOCKS)
 
 
@@ -88,7 +100,7 @@ def _asides(plan: Plan) -> dict[int, Aside]:
         why = "Abandoned branch: the conversation went on from an earlier point."
         add(branch.messages, "branch", "abandoned branch", why)
     others = {record for part in plan.other_sessions for record in part}
-    lost = set(plan.lost) - others
+    lost = {record for record in plan.lost if record.line} - others if plan.faults else set()
     for is_lost, run in groupby(in_file_order(plan.after.messages), lost.__contains__):
         if is_lost:
             add(list(run), "lost", "missed by a resume", "Cut off by damage.")

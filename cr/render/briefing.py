@@ -21,6 +21,7 @@ from cr.render.notes import ASSISTANT, SUBAGENT, USER, Notes, Saying, Step
 _SHORT_ANSWER = 160  # a prompt of up to this length may mean nothing without the reply before it
 _SMALLEST_QUOTE = 200
 _HALF_LIFE = 30  # a message with this many after it weighs half as much
+_LAST_WORD = 5  # the weight of the last request and of the last reply
 _SETTING = re.compile(r"/[\w-]+ \S{1,20}")
 _UNFINISHED = re.compile(r"(?m)^(Process|Command) running ")
 _TRIMMING = re.compile(r"( 2>&1)?( \| (head|tail) -n? ?\d+)?$")
@@ -55,6 +56,9 @@ class _Document:
             start -= 1
         self.earlier = _Talk(self, [s for s in talk[:start] if s is not self.goal])
         self.last_turn = _Talk(self, [s for s in talk[start:answered] if s is not self.goal])
+        for saying in self.last_turn.sayings:
+            if saying.speaker == USER:  # however long the work on it has been
+                self.last_turn.weights[saying] = _LAST_WORD
         waiting = {s.text: s for s in talk[answered:] if s is not self.goal}
         self.unanswered = _Talk(self, list(waiting.values()))
         self.previous, self.plan = Excerpt(notes.previous), Excerpt(notes.plan)
@@ -202,7 +206,7 @@ def _weight(saying: Saying, later: Saying | None, age: int) -> float:
     if saying.speaker == SUBAGENT:
         weight = 0.35
     elif not later or later.speaker == USER:
-        weight = 1.5 if later else 5
+        weight = 1.5 if later else _LAST_WORD
     elif len(saying.text) > 300 or FINDING.search(saying.text):
         weight = 0.7
     else:  # mostly "Now let me look at ...", which tells something only if it names things

@@ -17,7 +17,7 @@ from cr.render.labels import SPEAKERS
 GROUP = 40  # items; the browser lays out only the groups that are in view
 _PAUSE = 600  # seconds after which a turn shows the time again
 _ITEMS_HELD, _CHARACTERS_HELD = 200, 4 << 20
-_COMPACTED = "Compacted here. A resume does not send what is above, except for a summary"
+_COMPACTED = "Compacted here. Of all above, a resume sends at most a summary and the last turns."
 
 
 class About(NamedTuple):
@@ -39,6 +39,7 @@ class Marks(NamedTuple):
     verdict: str
     faults: list[tuple[int, str]]  # in the order of their lines
     asides: dict[int, Aside]  # by line
+    compactions: set[int]  # their lines, since some clients record one as just a summary
 
 
 Item = list[str | ToolUse]
@@ -58,7 +59,11 @@ def session_html(
 
 def _header(anchor: str, about: About, verdict: str) -> str:
     facts = {"date": _in_utc(seconds(about.time)), "project": about.project, "id": about.id}
-    spans = (f'<span class="{kind}">{escape(fact)}</span>' for kind, fact in facts.items() if fact)
+    spans = (
+        f'<span class="{kind}">{escape(fact).replace("/", "/<wbr>")}</span>'
+        for kind, fact in facts.items()
+        if fact
+    )
     return (
         f'<header id="{anchor}" tabindex="-1"><h1>{escape(about.title or f"Session {about.id}")}'
         f'</h1><p class="facts">{" ".join(spans)}</p>'
@@ -81,7 +86,7 @@ class _Session:
 
     def __init__(self, anchor: str, marks: Marks) -> None:
         self.anchor, self.asides = anchor, marks.asides
-        self.faults = deque(marks.faults)
+        self.faults, self.compactions = deque(marks.faults), set(marks.compactions)
         self.held: deque[tuple[Item, int]] = deque()  # each with the characters read up to it
         self.characters = 0
         self.waiting: dict[Call, tuple[ToolUse, Aside | None]] = {}
@@ -109,8 +114,9 @@ class _Session:
     def _add(self, message: Message) -> None:
         line = message.line
         self._mark_faults(line, message.role is Role.DAMAGE)
-        if message.role is Role.BOUNDARY:
-            self._mark("compaction", line, f"{_COMPACTED} and any turns that the client kept.")
+        if message.role is Role.BOUNDARY or line in self.compactions:
+            self.compactions.discard(line)
+            self._mark("compaction", line, _COMPACTED)
         aside = self.asides.get(line)
         if not (parts := self._without_results(message, aside)):
             return

@@ -157,3 +157,14 @@ def test_recorded_sessions_of_codex(cr, version):
     _, sections = handoff(cr, folder / "remote-compact.jsonl")
     assert "In flight" in sections and "Previous summary" not in sections
     assert "Previous summary" in handoff(cr, folder / "compact.jsonl")[1]
+
+
+def test_a_small_summary_keeps_the_request_of_a_long_turn(cr):
+    talk = Talk(1)
+    talk.user("Tidy every module, " + "one after the other, " * 9)
+    for number in range(150):
+        talk.reply(text(f"I found module {number} untidy. " + "It is better now. " * 30))
+        talk.use(talk.call())
+    path = talk.save()
+    cr("fix", "--fit", "3000", path)
+    assert "> Tidy every module" in cr.sent(path).partition("## In flight")[2]

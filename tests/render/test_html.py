@@ -9,7 +9,7 @@ import pytest
 from damage import image, png
 from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
-from talk import OTHER, SAMPLES, Talk, put, text
+from talk import OTHER, SAMPLES, ClawTalk, Talk, put, text
 
 pytestmark = pytest.mark.skipif(
     not (shutil.which("chromium") and shutil.which("chromedriver")), reason="needs Chromium"
@@ -252,6 +252,13 @@ def test_marks_say_what_happened_and_what_a_resume_misses(show):
     assert "skips those rows" in page.texts("#s1-4-2")[0]
 
 
+def test_each_clients_compaction_is_marked_once(show):
+    talk = ClawTalk(1)
+    talk.compact()
+    page = show(talk.save(), *SAMPLES.glob("*/[02].1*/compact.jsonl"))
+    assert [len(page.all(f"section:nth-child({n}) .compaction")) for n in (1, 2, 3, 4)] == [1] * 4
+
+
 def test_times_name_their_zone_and_return_after_a_pause(show):
     talk = Talk()
     talk.user()
@@ -308,5 +315,8 @@ def test_a_26_mb_session_lays_out_only_what_is_in_view(show):
     assert not page.js(f"{last}.checkVisibility({{contentVisibilityAuto: true}})")
     page.press("/", "retry", Keys.ENTER)
     assert len(page.all("#hits a")) == 100
+    page.all("#later")[0].click()
+    page.all("#hits a")[1].click()
+    assert page.texts("#count")[0].startswith("102 of") and page.shows("mark.current")
     page.press(Keys.ESCAPE, "/", "MARK-7777", Keys.ENTER)
     assert page.texts("main mark") == ["MARK-7777"] and page.shows("mark.current")

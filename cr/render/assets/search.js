@@ -1,13 +1,14 @@
 // Search marks its matches where they stand, among their neighbours, and lists them in the panel.
 // A block is an element whose text is searched as one, so a match may span its formatting.
 const BLOCKS = "h1, .facts, .verdict, .mark, h2 > i, .plain, .rich, details > pre, summary > b";
-const MAX_MATCHES = 10000;
+const MAX_MATCHES = 100000;
 const HITS_AT_A_TIME = 100;
 let blocks = null; // each with its text
 let query = "";
 let matches = [];
 let matchesIn = new Map(); // by block
 let visited = -1;
+let firstListed = 0;
 
 // Marks are made only in blocks that come into view.
 const watcher = new IntersectionObserver((changes) => {
@@ -35,28 +36,29 @@ function paint(block) {
   while (walker.nextNode()) nodes.push(walker.currentNode);
   let offset = 0, next = 0;
   for (const node of nodes) {
-    const pieces = [];
+    const pieces = new DocumentFragment();
     let done = 0;
     while (own[next]?.start < offset + node.length) {
       const start = Math.max(own[next].start - offset, 0), end = own[next].end - offset;
       const mark = make("mark", "", node.data.slice(start, end));
       own[next].marks.push(mark);
-      pieces.push(node.data.slice(done, start), mark);
+      pieces.append(node.data.slice(done, start), mark);
       done = end;
       if (end > node.length) break; // it goes on in the next node
       next += 1;
     }
     offset += node.length;
-    if (pieces.length) node.replaceWith(...pieces, node.data.slice(done));
+    if (done) node.replaceWith(pieces, node.data.slice(done));
   }
 }
 
 function unpaint() {
   watcher.disconnect();
   for (const [block, own] of matchesIn) {
+    block.closest("details")?.classList.remove("matches");
+    if (!own[0].marks.length) continue;
     for (const mark of own.flatMap((match) => match.marks)) mark.replaceWith(...mark.childNodes);
     block.normalize();
-    block.closest("details")?.classList.remove("matches");
   }
 }
 
@@ -76,9 +78,7 @@ function search(words) {
   $("outline").hidden = Boolean(query);
   $("found").hidden = $("previous").hidden = $("next").hidden = !query;
   $("show-panel").textContent = query ? "Matches" : "Outline";
-  $("hits").replaceChildren();
-  $("found").scrollTop = 0;
-  listHits(HITS_AT_A_TIME);
+  listHits(0);
   showCount();
 }
 
@@ -92,33 +92,36 @@ function showCount() {
 function sourceOf(block) {
   const item = itemOf(block);
   const kind = item.matches("article") ? item.classList[0] : item.matches("header") ? "title" : "mark";
-  const name = block.closest("details")?.querySelector("b").textContent ?? kind;
-  const source = name.charAt(0).toUpperCase() + name.slice(1);
+  const tool = block.closest("details")?.querySelector("b").textContent;
+  const source = tool ?? kind[0].toUpperCase() + kind.slice(1);
   return headers.length > 1 ? `${source} \u00b7 ${titleOf(block)}` : source;
 }
 
-function listHits(count) {
-  const list = $("hits");
-  for (let number = list.childElementCount; number < Math.min(count, matches.length); number++) {
-    const { block, text, start, end } = matches[number];
-    const before = text.slice(Math.max(start - 30, 0), start);
-    const lead = start > 30 ? `\u2026${before.replace(/^\S*\s/, "")}` : before;
-    const found = make("mark", "", text.slice(start, end));
-    const snippet = make("span", "", lead, found, text.slice(end, end + 90));
-    const hit = make("a", "entry", make("small", "", sourceOf(block)), snippet);
-    hit.href = `#${itemOf(block).id}`;
-    hit.dataset.match = number;
-    list.append(hit);
-  }
-  $("more").hidden = list.childElementCount === matches.length;
+function hitFor({ block, text, start, end }, offset) {
+  const before = text.slice(Math.max(start - 30, 0), start);
+  const lead = start > 30 ? `\u2026${before.replace(/^\S*\s/, "")}` : before;
+  const found = make("mark", "", text.slice(start, end));
+  const snippet = make("span", "", lead, found, text.slice(end, end + 90));
+  const hit = entryFor(itemOf(block), make("small", "", sourceOf(block)), snippet);
+  hit.dataset.match = firstListed + offset;
+  return hit;
+}
+
+function listHits(first) {
+  firstListed = first;
+  $("hits").replaceChildren(...matches.slice(first, first + HITS_AT_A_TIME).map(hitFor));
+  $("earlier").hidden = !first;
+  $("later").hidden = first + HITS_AT_A_TIME >= matches.length;
+  $("found").scrollTop = 0;
 }
 
 // Makes it the current match, and brings it into view in whatever box scrolls around it.
 function select(number) {
   for (const mark of matches[visited]?.marks ?? []) mark.className = "";
   visited = matches[number] ? number : -1;
-  listHits(visited + 2);
-  markCurrent($("hits"), $("hits").children[visited] ?? null);
+  const offset = visited % HITS_AT_A_TIME;
+  if (visited - offset !== firstListed) listHits(visited - offset);
+  markCurrent($("hits"), $("hits").children[offset]);
   showCount();
   if (visited < 0) return;
   const { block, marks } = matches[visited];
