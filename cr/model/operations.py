@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from cr.storage.lines import Json
+from cr.storage.lines import File, Json
 
 
 class Write(NamedTuple):
@@ -17,6 +17,8 @@ class Write(NamedTuple):
     path: str
     text: str
     is_new: bool = False  # it is known not to have existed before
+    may_keep_crlf: bool = False  # the tool may have given the text the line ends of the old file
+    doubt: str = ""  # why the text may not be what was written
 
 
 class Read(NamedTuple):
@@ -27,15 +29,7 @@ class Read(NamedTuple):
     is_whole: bool = True
     line: int = 1
     hides_crlf: bool = False  # the tool shows LF where the file has CRLF
-
-
-class Edit(NamedTuple):
-    """One text took the place of another, which occurred once unless `everywhere`."""
-
-    path: str
-    old: str
-    new: str
-    everywhere: bool = False
+    total: int = 0  # one more than the newlines in the whole file, if that is recorded
 
 
 class Hunk(NamedTuple):
@@ -46,6 +40,23 @@ class Hunk(NamedTuple):
     line: int = 0  # where `old` starts in the file as it was, if that is recorded
     below: Sequence[str] = ()  # lines that stand somewhere above it, in this order
     is_at_end: bool = False
+
+
+class Replacement(NamedTuple):
+    old: str  # occurred once, unless `everywhere`
+    new: str
+    everywhere: bool = False
+
+
+class Edit(NamedTuple):
+    """Replacements by a tool that keeps the file's line ends."""
+
+    path: str
+    replacements: Sequence[Replacement]
+    shown: Sequence[Hunk] = ()  # the tool's own diff, with `line`. It may have spaces for tabs
+    doubt: str = ""  # why the replacements may not be all that happened
+    # The client records it if a file changes after an edit or a whole read.
+    is_watched: bool = False
 
 
 class Patch(NamedTuple):
@@ -80,6 +91,14 @@ class Shell(NamedTuple):
 Operation = Write | Read | Edit | Patch | Delete | Move | Unknown | Shell
 
 
+class Copy(NamedTuple):
+    """A copy of a file that the client keeps beside the transcript."""
+
+    time: str
+    path: str
+    kept_at: str
+
+
 class ToolUse(NamedTuple):
     """A call and its result."""
 
@@ -101,5 +120,8 @@ class FileTools:
         return ()
 
     def of_record(self, data: Json) -> Iterable[Operation]:
-        """What a record that is no message shows of files."""
+        """What a record shows of files, apart from its calls and results."""
+        return ()
+
+    def copies(self, transcript: File, opening: Json) -> Iterable[Copy]:
         return ()

@@ -29,8 +29,15 @@ class Stream:
         self.counts = dict.fromkeys(_COUNTS, 0)
         self._calls: dict[str, Call] = {}
 
+    def records(self, file: File) -> Iterator[ReadLine]:
+        return self.reader.once_each(self._lines(file))
+
+    @staticmethod
+    def is_torn(remark: str) -> bool:
+        return remark == _TORN
+
     def in_file_order(self, file: File) -> Iterator[Message]:
-        for line, data, remark in self.reader.once_each(self._lines(file)):
+        for line, data, remark in self.records(file):
             if data is None:
                 yield Message(Role.DAMAGE, line, [])
             elif message := self.message(data, line, remark):

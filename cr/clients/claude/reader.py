@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from sys import intern
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cr.clients.claude.queue import with_queued_prompts
 from cr.model.blocks import RESULT_AS_TEXT, as_blocks, text_of
@@ -37,6 +37,9 @@ from cr.model.record import (
 from cr.model.survey import survey
 from cr.storage.decoding import Wanted
 from cr.storage.lines import File, Json, mapping, parse, string
+
+if TYPE_CHECKING:
+    from cr.model.operations import FileTools
 
 NEWEST_MEASURED = (2, 1, 358)
 SYNTHETIC = "<synthetic>"  # the model of a reply that the client wrote itself
@@ -210,6 +213,11 @@ class ClaudeReader(Reader):
 
     def once_each(self, lines: Iterator[ReadLine]) -> Iterator[ReadLine]:
         return with_queued_prompts(lines, self)
+
+    def file_tools(self) -> type[FileTools]:
+        from cr.clients.claude.files import ClaudeFiles
+
+        return ClaudeFiles
 
     def given_title(self, file: File) -> str:
         file.seek(max(0, file.seek(0, os.SEEK_END) - _TITLE_BYTES))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cr.model.blocks import as_blocks, text_block, type_of
 from cr.model.reader import Envelope, Reader, Role, total
@@ -28,6 +28,9 @@ from cr.model.record import (
 )
 from cr.model.survey import survey
 from cr.storage.lines import File, Json, mapping, search_back, string
+
+if TYPE_CHECKING:
+    from cr.model.operations import FileTools
 
 MADE_UP_RESULT = "[openclaw] missing tool result"
 INPUT_TOKENS = ("input", "cacheRead", "cacheWrite")
@@ -140,6 +143,11 @@ class PiReader(Reader):
         if message.get("content") or message.get("role") in ("assistant", "bashExecution"):
             return None
         return [value for key, value in message.items() if key not in _MESSAGE_FIELDS]
+
+    def file_tools(self) -> type[FileTools]:
+        from cr.clients.openclaw.files import PiFiles
+
+        return PiFiles
 
     def given_title(self, file: File) -> str:
         end = file.seek(0, os.SEEK_END)

@@ -1,0 +1,230 @@
+"""Rebuild the files that one session wrote or edited, by replaying what its tools did."""
+
+from __future__ import annotations
+
+import ntpath
+import posixpath
+import re
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from cr.actions.source import Source
+from cr.errors import Trouble
+from cr.model import contents
+from cr.model.contents import Content
+from cr.model.message import Call, Result
+from cr.model.operations import (
+    Copy,
+    Delete,
+    Edit,
+    FileTools,
+    Move,
+    Operation,
+    Patch,
+    Read,
+    Shell,
+    ToolUse,
+    Unknown,
+    Write,
+)
+from cr.model.shell import changes_of
+from cr.model.stream import Stream
+from cr.model.times import seconds
+from cr.storage.lines import Json
+
+_LINES_TO_A_LATE_CALL = 50
+_ON_WINDOWS = re.compile(r"[A-Za-z]:[\\/]|\\\\")
+
+
+class Wanted(NamedTuple):
+    names: Sequence[str]  # the ends of paths; with none, all files
+    until: float | None
+    is_start: bool  # the state before the first change
+
+    def includes(self, path: str) -> bool:
+        if not self.names:
+            return True
+        path = "/" + path.replace("\\", "/")
+        ends = (posixpath.normpath(name.replace("\\", "/")).lstrip("/") for name in self.names)
+        return any(path.endswith(f"/{end}") for end in ends)
+
+
+class _History:
+    """One file in the course of a session."""
+
+    def __init__(self) -> None:
+        self.now = Content()
+        self.is_disturbed = False  # something may have changed it since `now` was last seen whole
+        self.is_watched = False  # the client would have recorded it if something had
+        self.is_changed = False  # by one of the session's tools
+        self.is_deleted = self.is_moved = False
+        # The state to hand out, and the one before the first change; None if there was no file.
+        self.best: tuple[str, Content] | None = None
+        self.start: tuple[str, Content | None] | None = None
+        self.last_exact = ""
+
+    def see(self, read: Read, time: str) -> None:
+        if self.is_disturbed and self.now.why_partial():
+            self.now, self.is_disturbed = Content(ends=self.now.ends), False
+        was_whole, self.is_watched = not self.now.why_partial(), read.is_whole
+        self.now = contents.seen(self.now, read)
+        if read.is_whole:
+            self.is_disturbed = self.is_deleted = self.is_moved = False
+        # A glimpse of a later state is worth less than the state that the session left.
+        if not self.now.why_partial() and (read.is_whole or not was_whole):
+            self._keep(time)
+        elif not (self.is_changed or self.last_exact):
+            self._keep(time)
+
+    def change(self, change: Write | Edit | Patch | Delete, time: str) -> None:
+        old = self.now
+        is_vouched = self.is_watched and isinstance(change, Edit) and change.is_watched
+        if self.is_disturbed and not is_vouched:
+            old = old._replace(doubt=old.doubt or contents.DISTURBED)
+        if isinstance(change, Edit):
+            old = contents.before(old, change.shown)
+        if not self.is_changed:
+            self.start = time, None if isinstance(change, Write) and change.is_new else old
+        self.is_changed, self.is_disturbed, self.is_moved = True, False, False
+        self.is_watched, self.is_deleted = True, isinstance(change, Delete)
+        if isinstance(change, Write):
+            self.now = contents.written(old, change)
+        elif isinstance(change, Edit):
+            self.now = contents.edited(old, change)
+        elif isinstance(change, Patch):
+            self.now = contents.patched(old, change)
+        else:
+            self.now, self.best = Content(), (time, old)
+            return
+        self._keep(time)
+
+    def _keep(self, time: str) -> None:
+        self.best = time, self.now
+        if not self.now.why_partial():
+            self.last_exact = time
+
+
+def files_of(source: Source, wanted: Wanted) -> list[Json]:
+    """The state of each file that the session changed or saw. `content` is None if it had none."""
+    tools = source.reader.file_tools()
+    if not tools:
+        raise Trouble(f"how {source.client.name} changes files is not known")
+    files: dict[str, _History] = {}
+    for time, folder, operation in _operations(source, tools(source.session.path)):
+        if wanted.until is None or (seconds(time) or 0) <= wanted.until:
+            _apply(files, operation, folder, time)
+    found = (_state(path, file, wanted) for path, file in files.items() if wanted.includes(path))
+    return [state for state in found if state]
+
+
+def _apply(files: dict[str, _History], operation: Operation, folder: str, time: str) -> None:
+    if isinstance(operation, Shell):
+        calm = [(path, file) for path, file in files.items() if not file.is_disturbed]
+        if calm:
+            may_change = changes_of(operation.command)
+            for path, file in calm:
+                file.is_disturbed = may_change(path[max(path.rfind("/"), path.rfind("\\")) + 1 :])
+        return
+    if not operation.path:  # which file it was is not known either
+        for file in files.values():
+            file.is_disturbed, file.is_watched = True, False
+        return
+    file = files.setdefault(_absolute(operation.path, folder), _History())
+    if isinstance(operation, Unknown):
+        file.is_disturbed, file.is_watched = True, False
+    elif isinstance(operation, Read):
+        file.see(operation, time)
+    elif isinstance(operation, Move):
+        target = files.setdefault(_absolute(operation.to, folder), _History())
+        if target is not file:
+            file.change(Delete(operation.path), time)
+            target.change(Write(operation.to, "", is_new=not target.best), time)
+            assert file.best
+            target.now, target.best, file.is_moved = file.best[1], file.best, True
+            target.last_exact = "" if target.now.why_partial() else time
+    else:
+        file.change(operation, time)
+
+
+def _absolute(path: str, folder: str) -> str:
+    system = ntpath if _ON_WINDOWS.match(path) or _ON_WINDOWS.match(folder) else posixpath
+    return str(system.normpath(path if path.startswith("~") else system.join(folder, path)))
+
+
+def _state(path: str, file: _History, wanted: Wanted) -> Json | None:
+    kept = file.start if wanted.is_start else file.best
+    if not kept:
+        return None
+    time, content = kept
+    state: Json = {"file": path, "as_of": time or None, "is_changed": file.is_changed}
+    if not content or (file.is_moved and not wanted.is_start):
+        return state | {"content": None}
+    why = content.why_partial()
+    if not content.ends and _ON_WINDOWS.match(path) and len(content.lines) > 1:
+        why = why or contents.UNKNOWN_BYTES  # there LF is no more likely than CRLF
+    try:
+        data = content.text().encode(errors="surrogateescape")
+    except UnicodeEncodeError:  # half a character, for which the clients write U+FFFD
+        data = content.text().encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
+    state |= {"content": data, "state": "partial" if why else "exact", "ends": content.ends}
+    if not (why or content.ends) and len(content.lines) > 1:
+        state["line_ends"] = "assumed"
+    if why:
+        state["why"] = why
+        if file.last_exact and file.last_exact != time and not wanted.is_start:
+            state["last_exact"] = file.last_exact
+    return state | ({"deleted": True} if file.is_deleted and not wanted.is_start else {})
+
+
+def _operations(source: Source, tools: FileTools) -> Iterator[tuple[str, str, Operation]]:
+    """Each with its time and the working folder, and with the client's copies in between."""
+    copies = sorted(tools.copies(source.file, source.opening), reverse=True)
+    time, folder = "", source.envelope.folder
+    for data, uses in _uses(source):
+        # A damaged line may have been an edit.
+        found = [*tools.of_record(data)] if data is not None else [Unknown("")]
+        for use in uses:
+            found += tools.of_use(use)
+        if data and (envelope := source.reader.envelope(data)):
+            time, folder = envelope.time or time, envelope.folder or folder
+        while found and copies and copies[-1].time <= time:
+            yield from _read_copy(copies.pop(), source)
+        for operation in found:
+            yield time, folder, operation
+    for copy in reversed(copies):
+        yield from _read_copy(copy, source)
+
+
+def _uses(source: Source) -> Iterator[tuple[Json | None, list[ToolUse]]]:
+    """Each record, with the calls that it answers. A quick tool's result can precede its call."""
+    stream = Stream(source.reader, tools=True)
+    calls: dict[str, Call] = {}
+    done: set[str] = set()  # a line that was copied is still one call
+    waiting: deque[tuple[Json | None, list[Result]]] = deque()
+
+    def release(room: int) -> Iterator[tuple[Json | None, list[ToolUse]]]:
+        while waiting and (len(waiting) > room or all(r.call_id in calls for r in waiting[0][1])):
+            data, results = waiting.popleft()
+            done.update(result.call_id for result in results)
+            pairs = ((calls.pop(r.call_id), r) for r in results if r.call_id in calls)
+            yield data, [ToolUse(c.name, c.input, r.text, r.has_failed, data or {}) for c, r in pairs]
+
+    for line, data, remark in stream.records(source.file):
+        results = []
+        message = data and not stream.is_torn(remark) and stream.message(data, line)
+        for part in message.parts if message else ():
+            if type(part) is Call and part.id not in done:
+                calls[part.id] = part
+            elif type(part) is Result and part.call_id not in done:
+                results.append(part)
+        waiting.append((data, results))
+        yield from release(_LINES_TO_A_LATE_CALL)
+    yield from release(0)
+
+
+def _read_copy(copy: Copy, source: Source) -> Iterator[tuple[str, str, Operation]]:
+    with suppress(OSError), open(copy.kept_at, "rb") as file:
+        text = file.read().decode(errors="surrogateescape")
+        yield copy.time, source.envelope.folder, Read(copy.path, text)

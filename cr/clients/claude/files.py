@@ -1,0 +1,179 @@
+"""What Claude Code's tools do to files, and the copies of them in its `file-history` folder.
+
+The record of a result has what the tool really did, which is not always what the call asked for:
+the client strips blanks from the ends of lines and curls quotes. Subagents may lack that record.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from cr.clients.claude.home import config, projects_root
+from cr.clients.claude.versions import version_in
+from cr.model.operations import (
+    Copy,
+    Edit,
+    FileTools,
+    Hunk,
+    Operation,
+    Read,
+    Replacement,
+    Shell,
+    ToolUse,
+    Unknown,
+    Write,
+)
+from cr.storage.lines import File, Json, mapping, parse, string
+from cr.storage.session import is_uuid
+
+_NUMBERED = re.compile(r"(?m)^ *(\d{1,9})[\t→](.*)")
+_MOST_LINES = _LONGEST_LINE = 2000  # of a read
+_UNRECORDED = "the client may have written something else than the call asked for"
+_RECORDS_CHANGES = (2, 1, 100)  # in attachments of the type edited_text_file
+_WRITES_AS_GIVEN = (2, 1, 154)  # from here on at the latest; older ones keep a file's CRLF
+
+
+class ClaudeFiles(FileTools):
+    def of_use(self, use: ToolUse) -> Iterator[Operation]:
+        asked, done = mapping(use.input), mapping(use.data.get("toolUseResult"))
+        path = string(asked.get("file_path") or asked.get("notebook_path"))
+        if use.name in ("Bash", "PowerShell"):
+            yield Shell(string(asked.get("command")))
+        elif use.name in ("Task", "Agent"):
+            if asked.get("subagent_type") not in ("Explore", "Plan"):
+                yield Unknown("")
+        elif not path:
+            return
+        elif use.has_failed or use.output.startswith("<tool_use_error>"):
+            if "modified since read" in use.output or "unexpectedly modified" in use.output:
+                yield Unknown(path)
+        elif use.name == "Read":
+            yield from _read(path, done) if done else _read_as_shown(path, asked, use.output)
+        elif use.name == "Write":
+            yield from _write(path, asked, done, use)
+        elif use.name in ("Edit", "MultiEdit"):
+            yield from _edit(path, asked, done, version_in(use.data))
+        else:
+            yield Unknown(path)
+
+    def of_record(self, data: Json) -> Iterator[Operation]:
+        attachment = mapping(data.get("attachment"))
+        if path := string(attachment.get("filename")):
+            if attachment.get("type") == "edited_text_file":
+                yield Unknown(path)
+            elif attachment.get("type") == "file" and not attachment.get("truncated"):
+                yield from _read(path, mapping(attachment.get("content")))
+
+    def copies(self, transcript: File, opening: Json) -> Iterator[Copy]:
+        root, name = projects_root(self.transcript_path), os.path.basename(self.transcript_path)
+        session = name[:36] if is_uuid(name[:36]) else string(opening.get("sessionId"))
+        folder = os.path.join(os.path.dirname(root) if root else config(), "file-history", session)
+        if not (is_uuid(session) and os.path.isdir(folder)):
+            return
+        unclaimed = set(os.listdir(folder))
+        transcript.seek(0)
+        for line in transcript:
+            if b'"backupFileName"' in line and (data := parse(line)):
+                tracked = mapping(mapping(data.get("snapshot")).get("trackedFileBackups"))
+                tracked[string(data.get("trackingPath"))] = data.get("backup")
+                for path, backup in tracked.items():
+                    name = string(mapping(backup).get("backupFileName"))
+                    if path and name in unclaimed:
+                        unclaimed.remove(name)
+                        time = string(backup.get("backupTime"))
+                        yield Copy(time, path, os.path.join(folder, name))
+
+
+def _number(value: Any) -> int:
+    return value if type(value) is int else 0
+
+
+def _read(path: str, done: Json) -> Iterator[Read]:
+    file = mapping(done.get("file"))
+    if done.get("type") == "text" and type(text := file.get("content")) is str:
+        line, total = max(_number(file.get("startLine")), 1), _number(file.get("totalLines"))
+        if text or total <= 1:  # an offset past the end shows nothing
+            yield from _lines_read(path, text, line, total)
+
+
+def _read_as_shown(path: str, asked: Json, output: str) -> Iterator[Read]:
+    """The numbered lines that the model got, without the reminders around them."""
+    numbered = _NUMBERED.findall(output)
+    first = int(numbered[0][0]) if numbered else 0
+    if first and [int(n) for n, _ in numbered] == list(range(first, first + len(numbered))):
+        is_to_the_end = len(numbered) < (_number(asked.get("limit")) or _MOST_LINES)
+        # A last newline shows as one more line, which is empty. Without it, the end is not certain.
+        has_end = is_to_the_end and not numbered[-1][1] and "[Truncated" not in output[:200]
+        total = first + len(numbered) - 1 if has_end else 0
+        yield from _lines_read(path, "\n".join(line for _, line in numbered), first, total)
+
+
+def _lines_read(path: str, text: str, line: int, total: int) -> Iterator[Read]:
+    lines = text.split("\n")
+    if len(text) < _LONGEST_LINE or _LONGEST_LINE not in map(len, lines):
+        yield Read(path, text, line == 1 and len(lines) == max(total, not text), line, True, total)
+    elif uncut := [*map(len, lines)].index(_LONGEST_LINE):
+        yield Read(path, "\n".join(lines[:uncut]), False, line, True, total)
+
+
+def _original(path: str, done: Json) -> Iterator[Read]:
+    # Where a large original is left out, the field is null or empty.
+    if original := string(done.get("originalFile") or done.get("originalFileContents")):
+        yield Read(path, original, hides_crlf=True)
+
+
+def _may_be_stripped(path: str, text: str) -> bool:
+    return not path.endswith((".md", ".mdx")) and bool(re.search(r"(?m)[ \t]\r?$", text))
+
+
+def _write(path: str, asked: Json, done: Json, use: ToolUse) -> Iterator[Operation]:
+    yield from _original(path, done)
+    text = done.get("content", asked.get("content"))
+    if type(text) is not str:
+        yield Unknown(path)
+        return
+    is_new = done.get("type") == "create" or use.output.startswith("File created")
+    doubt = _UNRECORDED * ("content" not in done and _may_be_stripped(path, text))
+    yield Write(path, text, is_new, version_in(use.data) < _WRITES_AS_GIVEN, doubt)
+
+
+def _edit(path: str, asked: Json, done: Json, version: tuple[int, ...]) -> Iterator[Operation]:
+    edits = done.get("edits") or asked.get("edits")
+    replacements = [
+        Replacement(
+            string(edit.get("oldString", edit.get("old_string"))),
+            string(edit.get("newString", edit.get("new_string"))),
+            bool(edit.get("replaceAll", asked.get("replace_all") or edit.get("replace_all"))),
+        )
+        for edit in map(mapping, edits if type(edits) is list else [asked | done])
+    ]
+    yield from _original(path, done)
+    if replacements and not replacements[0].old:  # this makes a new file
+        yield Write(path, "", is_new=True)
+    has_tabs = any("\n\t" in f"\n{each.old}\n{each.new}" for each in replacements)
+    patch = done.get("structuredPatch")
+    hunks = [_hunk(mapping(hunk), has_tabs) for hunk in patch] if type(patch) is list else []
+    is_unsure = not hunks and any(
+        _may_be_stripped(path, each.new) or not (each.new or each.old.endswith("\n"))
+        for each in replacements
+    )
+    yield Edit(path, replacements, hunks, _UNRECORDED * is_unsure, bool(hunks) and version >= _RECORDS_CHANGES)
+
+
+def _hunk(hunk: Json, has_tabs: bool) -> Hunk:
+    """The client's diffs have two spaces for each tab."""
+    shown = hunk.get("lines")
+    lines = [string(line).removesuffix("\r") for line in shown] if type(shown) is list else []
+    if has_tabs:
+        lines = [line[:1] + _with_tabs(line[1:]) for line in lines]
+    old = [line[1:] for line in lines if line[:1] in " -"]
+    new = [line[1:] for line in lines if line[:1] in " +"]
+    return Hunk(old, new, max(_number(hunk.get("oldStart")), 1))
+
+
+def _with_tabs(line: str) -> str:
+    depth = (len(line) - len(line.lstrip(" "))) // 2
+    return "\t" * depth + line[2 * depth :]
