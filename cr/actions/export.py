@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 from cr.actions.source import Source
 from cr.errors import Trouble
-from cr.model.message import Message
+from cr.model.message import Media, Message
 from cr.model.stream import Stream
+from cr.model.turns import Turns
 from cr.render.labels import counts_in_words
 from cr.render.markdown import as_markdown
 from cr.render.safe import inert
@@ -18,6 +20,10 @@ from cr.storage.lines import File, Json
 from cr.storage.session import ARCHIVE, Session
 from cr.storage.writes import safe_name
 
+if TYPE_CHECKING:
+    from cr.actions.page import Page
+    from cr.render.masking import Mask
+
 ENDINGS = {
     "text": "txt",
     "markdown": "md",
@@ -25,7 +31,10 @@ ENDINGS = {
     "jsonl": "export.jsonl",
     "handoff": "handoff.md",
 }
+FOR_OTHERS = ("markdown", "html", "handoff")  # these mask secrets unless told not to
 _BATCH = 1 << 16
+# Messages of up to so many characters wait in memory. More than that are read a second time.
+_MOST_HELD, _PER_MESSAGE = 16 << 20, 600
 
 
 class ExportOptions(NamedTuple):
@@ -34,66 +43,131 @@ class ExportOptions(NamedTuple):
     tools: bool
     thinking: bool
     with_counts: bool  # at the end of each session
+    redact: bool
+    hidden: Sequence[str]
+
+
+def new_mask(options: ExportOptions) -> Mask | None:
+    if not (options.redact or options.hidden):
+        return None
+    from cr.render.masking import Mask
+
+    return Mask(options.hidden, options.redact)
+
+
+def study(source: Source, mask: Mask) -> None:
+    """Find the secrets in all that the session holds, whatever is exported of it."""
+    stream = Stream(source.reader)
+    stream.on_text = mask.study
+    for _ in source.messages(stream):
+        pass
+    mask.catch_up()
 
 
 class Export:
-    def __init__(self, options: ExportOptions) -> None:
-        self.options = options
+    def __init__(self, options: ExportOptions, mask: Mask | None, is_studied: bool) -> None:
+        """`is_studied` if the mask already knows the secrets of all the sessions."""
+        self.options, self.mask = options, mask
+        self.must_study = options.redact and not is_studied
         self.sessions = 0
-        self.page = None
-        if options.format == "html":
-            from cr.actions.page import Page
 
-            self.page = Page(str)
+    def _masked(self, text: str) -> str:
+        return self.mask(text) if self.mask else text
 
     def file_name(self, session: Session) -> str:
         is_archive = session.kind == ARCHIVE and session.storage.is_file
         name = os.path.basename(session.path) if is_archive else session.id
-        return f"{safe_name(name)}.{ENDINGS[self.options.format]}"
+        return f"{safe_name(self._masked(name))}.{ENDINGS[self.options.format]}"
 
-    def add(self, session: Session, out: File) -> Json:
-        options, is_page = self.options, self.options.format == "html"
-        with Source(session) as source:
-            if options.format == "handoff":
-                _write(out, ["\n" * bool(self.sessions), _handoff(source)])
-                self.sessions += 1
-                return {}
-            stream = Stream(source.reader, options.tools or is_page, options.thinking, is_page)
-            messages = _replayed(source, stream) if options.replay else source.messages(stream)
-            about = {"session": session.id, "path": session.path}
-            if options.format == "jsonl":
-                out.writelines(as_jsonl(about, messages))
-            else:
-                _write(out, self._rendered(source, about, messages, stream.counts))
+    def add(self, source: Source, out: File) -> Json:
+        options, session = self.options, source.session
+        if self.mask:
+            self.mask.masked.clear()
+        if options.format == "handoff":
+            self._study(source)
+            _write(out, ["\n" * bool(self.sessions), self._handoff(source)])
             self.sessions += 1
-            return {"counts": stream.counts}
+            return {"counts": {"secrets": len(self.mask.masked)}} if self.mask else {}
+        messages, counts = self._messages(source)
+        if self.mask:
+            messages = _counting_secrets(self.mask.in_messages(messages), self.mask, counts)
+        about = {"session": self._masked(session.id), "path": self._masked(session.path)}
+        if options.format == "jsonl":
+            out.writelines(as_jsonl(about, messages))
+        elif options.format == "html":
+            _write(out, self._page.add(source, messages, counts))
+        else:
+            render = as_markdown if options.format == "markdown" else as_plain_text
+            _write(out, render(about, messages))
+            _write(out, [f"---\n\n{counts_in_words(counts)}\n\n"] * options.with_counts)
+        self.sessions += 1
+        return {"counts": counts}
 
-    def _rendered(
-        self, source: Source, about: Json, messages: Iterator[Message], counts: Json
-    ) -> Iterator[str]:
-        if self.page:
-            yield from self.page.add(source, messages, counts)
-            return
-        render = as_markdown if self.options.format == "markdown" else as_plain_text
-        yield from render(about, messages)
-        if self.options.with_counts:
-            yield f"---\n\n{counts_in_words(counts)}\n\n"
+    def _study(self, source: Source) -> None:
+        if self.mask and self.must_study:
+            study(source, self.mask)
+
+    def _stream(self, source: Source) -> Stream:
+        options, is_page = self.options, self.options.format == "html"
+        return Stream(source.reader, options.tools or is_page, options.thinking, is_page)
+
+    def _messages(self, source: Source) -> tuple[Iterable[Message], Json]:
+        stream = self._stream(source)
+        if self.options.replay or self.options.format not in ("text", "markdown"):
+            self._study(source)
+            is_replay = self.options.replay
+            return _replayed(source, stream) if is_replay else source.messages(
+                stream
+            ), stream.counts
+        # Only the end of a session tells which branches were abandoned, and which words are secret.
+        turns = Turns(source.reader)
+        stream.on_record = turns.add
+        stream.on_text = self.mask.study if self.mask and self.must_study else None
+        if (held := _held(source.messages(stream))) is not None:
+            return turns.marked(held), stream.counts
+        stream = self._stream(source)
+        return turns.marked(source.messages(stream)), stream.counts
+
+    def _handoff(self, source: Source) -> str:
+        from cr.actions.handoff import handoff_of
+
+        return handoff_of(source, self._masked)
+
+    @cached_property
+    def _page(self) -> Page:
+        from cr.actions.page import Page
+
+        return Page(self._masked)
 
     def finish(self, out: File) -> None:
-        if self.page:
-            _write(out, self.page.finish())
+        if self.options.format == "html":
+            _write(out, self._page.finish())
+
+
+def _held(messages: Iterator[Message]) -> list[Message] | None:
+    """Reads them all. None if they are too many to keep."""
+    held, size = [], 0
+    for message in messages:
+        if size <= _MOST_HELD:
+            message.data = None
+            held.append(message)
+            size += _PER_MESSAGE
+            for part in message.parts:
+                if type(part) is Media:
+                    part.base64 = ""
+                size += len(part.text)
+    return held if size <= _MOST_HELD else None
+
+
+def _counting_secrets(messages: Iterable[Message], mask: Mask, counts: Json) -> Iterator[Message]:
+    yield from messages
+    counts["secrets"] = len(mask.masked)
 
 
 def _replayed(source: Source, stream: Stream) -> Iterator[Message]:
     if not source.client.repairs:
         raise Trouble(f"what {source.client.name} sends on a resume is not known")
     return stream.as_replayed(source.client.repairs().replay(source.transcript(), None))
-
-
-def _handoff(source: Source) -> str:
-    from cr.actions.handoff import handoff_of
-
-    return handoff_of(source, str)
 
 
 def _write(out: File, texts: Iterable[str]) -> None:

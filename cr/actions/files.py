@@ -73,9 +73,11 @@ class _History:
         if read.is_whole:
             self.is_disturbed = self.is_deleted = self.is_moved = False
         # A glimpse of a later state is worth less than the state that the session left.
-        if not self.now.why_partial() and (read.is_whole or not was_whole):
-            self._keep(time)
-        elif not (self.is_changed or self.last_exact):
+        if (
+            not self.now.why_partial()
+            and (read.is_whole or not was_whole)
+            or not (self.is_changed or self.last_exact)
+        ):
             self._keep(time)
 
     def change(self, change: Write | Edit | Patch | Delete, time: str) -> None:
@@ -184,7 +186,7 @@ def _operations(source: Source, tools: FileTools) -> Iterator[tuple[str, str, Op
     time, folder = "", source.envelope.folder
     for data, uses in _uses(source):
         # A damaged line may have been an edit.
-        found = [*tools.of_record(data)] if data is not None else [Unknown("")]
+        found: list[Operation] = [*tools.of_record(data)] if data is not None else [Unknown("")]
         for use in uses:
             found += tools.of_use(use)
         if data and (envelope := source.reader.envelope(data)):
@@ -209,7 +211,10 @@ def _uses(source: Source) -> Iterator[tuple[Json | None, list[ToolUse]]]:
             data, results = waiting.popleft()
             done.update(result.call_id for result in results)
             pairs = ((calls.pop(r.call_id), r) for r in results if r.call_id in calls)
-            yield data, [ToolUse(c.name, c.input, r.text, r.has_failed, data or {}) for c, r in pairs]
+            yield (
+                data,
+                [ToolUse(c.name, c.input, r.text, r.has_failed, data or {}) for c, r in pairs],
+            )
 
     for line, data, remark in stream.records(source.file):
         results = []

@@ -4,61 +4,119 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
-from cr.actions.export import Export, ExportOptions
+from cr.actions.export import Export, ExportOptions, new_mask, study
+from cr.actions.source import Source
 from cr.cli.output import Output, attempt
+from cr.cli.workers import in_parallel
 from cr.errors import FAILURES, explain
-from cr.render.labels import counts_in_words
-from cr.storage.lines import Json
+from cr.render.labels import counts_in_words, plural
+from cr.storage.lines import File, Json
 from cr.storage.session import Session
-from cr.storage.writes import Draft, make_folders, refuse_taken
+from cr.storage.writes import Draft, make_folders, refuse_taken, safe_name
 
 
-def to_stdout(sessions: Iterable[Session], options: ExportOptions, output: Output) -> None:
-    export, out = Export(options), sys.stdout.buffer
-    output.has_reports = False
-    for session in sessions:
-        report = attempt(session, lambda session: export.add(session, out))
+class Exporter:
+    def __init__(self, batches: Iterable[list[Session]], options: ExportOptions) -> None:
+        self.batches, self.options, self.mask = batches, options, new_mask(options)
+        self.is_studied = False
+        self._pipes: dict[Session, Source] = {}  # a pipe can be opened only once
+        if options.redact:
+            # What one session shows to be a secret is masked in the others too.
+            self.batches = [sessions := list(chain.from_iterable(batches))]
+            self.is_studied = len(sessions) > 1
+            for report in in_parallel(self._secrets_of, sessions) if self.is_studied else ():
+                assert self.mask
+                self.mask.add_plain(report.get("found", ()))
+
+    def _secrets_of(self, session: Session) -> Json:
+        def work(session: Session) -> Json:
+            mask, source = new_mask(self.options), Source(session)
+            assert mask
+            try:
+                study(source, mask)
+            finally:
+                if session.storage.is_kept:
+                    source.close()
+                else:
+                    self._pipes[session] = source
+            return {"found": [tuple(secret) for secret in mask.secrets]}
+
+        return attempt(session, work)  # the export meets the same failure, and reports it
+
+    def _add(self, export: Export, session: Session, out: File) -> Json:
+        def work(session: Session) -> Json:
+            with self._pipes.pop(session, None) or Source(session) as source:
+                return export.add(source, out)
+
+        return attempt(session, work)
+
+    def to_stdout(self, output: Output) -> None:
+        """Of several sessions, only the damaged ones get a line of their own."""
+        export, out = Export(self.options, self.mask, self.is_studied), sys.stdout.buffer
+        output.has_reports = False
+        total: Counter[str] = Counter()
+        damaged = []
+        for session in chain.from_iterable(self.batches):
+            report = self._add(export, session, out)
+            out.flush()
+            if "error" in report:
+                output.emit(report, show=False)
+                continue
+            total.update(counts := report.get("counts", {}))
+            if counts.get("malformed"):
+                damaged.append(f"{session.path}: {plural(counts['malformed'], 'malformed line')}")
+        export.finish(out)
         out.flush()
-        if "error" in report:
-            output.emit(report, show=False)
-        elif "counts" in report:
-            output.remark(f"{session.path}: {counts_in_words(report['counts'])}")
-    export.finish(out)
-    out.flush()
+        for line in damaged if export.sessions > 1 else ():
+            output.remark(line)
+        if total:
+            sessions = f"{export.sessions:,} sessions, " * (export.sessions > 1)
+            output.remark(sessions + counts_in_words(total))
 
+    def to_file(self, path: str) -> list[Json]:
+        return self._to_file(chain.from_iterable(self.batches), path, False)
 
-def to_file(
-    sessions: Iterable[Session], path: str, options: ExportOptions, is_folder: bool = False
-) -> list[Json]:
-    reports: list[Json] = []
-    try:
-        outcome = {"output": _write(sessions, path, Export(options), reports, is_folder)}
-    except FAILURES as error:
-        if not reports:
-            raise
-        outcome = {"error": explain(error)}
-    return [report if "error" in report else report | outcome for report in reports]
-
-
-def _write(
-    sessions: Iterable[Session], path: str, export: Export, reports: list[Json], is_folder: bool
-) -> str:
-    if is_folder:
+    def to_folder(self, path: str) -> Iterator[Json]:
         make_folders(path)
-    with Draft(os.path.join(path, "export") if is_folder else path) as draft:
-        if not is_folder:
-            refuse_taken(path)
-        for session in sessions:
-            start = draft.file.tell()
-            reports.append(attempt(session, lambda session: export.add(session, draft.file)))
-            if "error" in reports[-1] and draft.file.tell() > start:
-                raise OSError(reports[-1]["error"])
-        if any("error" not in report for report in reports):
-            export.finish(draft.file)
-            draft.write(())
-            if is_folder:
-                draft.target = os.path.join(path, export.file_name(session))
-            draft.create()
-        return draft.target
+        for batch in self.batches:
+            yield from in_parallel(lambda session: self._to_own_file(session, path), batch)
+
+    def _to_own_file(self, session: Session, folder: str) -> Json:
+        return attempt(session, lambda session: self._to_file([session], folder, True)[0])
+
+    def _to_file(self, sessions: Iterable[Session], path: str, is_folder: bool) -> list[Json]:
+        reports: list[Json] = []
+        try:
+            outcome = {"output": self._write(sessions, path, reports, is_folder)}
+        except FAILURES as error:
+            if not reports:
+                raise
+            outcome = {"error": explain(error)}
+        return [report if "error" in report else report | outcome for report in reports]
+
+    def _write(
+        self, sessions: Iterable[Session], path: str, reports: list[Json], is_folder: bool
+    ) -> str:
+        export = Export(self.options, self.mask, self.is_studied)
+        if is_folder:  # the file's name is known only once the session has been read
+            (session,) = sessions
+            path = os.path.join(path, safe_name(session.id))
+        with Draft(path) as draft:
+            if not is_folder:
+                refuse_taken(path)
+            for session in sessions:
+                start = draft.file.tell()
+                reports.append(self._add(export, session, draft.file))
+                if "error" in reports[-1] and draft.file.tell() > start:
+                    raise OSError(reports[-1]["error"])
+            if any("error" not in report for report in reports):
+                export.finish(draft.file)
+                draft.write(())
+                if is_folder:
+                    draft.target = os.path.join(os.path.dirname(path), export.file_name(session))
+                draft.create()
+            return draft.target

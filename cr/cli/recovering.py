@@ -21,9 +21,22 @@ from cr.storage.lines import File, Json, spool
 from cr.storage.session import Session
 from cr.storage.writes import Draft, make_folders, rename
 
-_REPORTED = ("path", "client", "session", "file", "as_of", "state", "why", "last_exact", "line_ends", "deleted")
+_REPORTED = (
+    "path",
+    "client",
+    "session",
+    "file",
+    "as_of",
+    "state",
+    "why",
+    "last_exact",
+    "line_ends",
+    "deleted",
+)
 # What this system takes for more than a character of a name.
-_UNFIT = re.compile(r'[\x00-\x1f\x7f\ud800-\udfff<>:"|?*]' if os.name == "nt" else "[\0-\x1f\x7f\ud800-\udfff]")
+_UNFIT = re.compile(
+    r'[\x00-\x1f\x7f\ud800-\udfff<>:"|?*]' if os.name == "nt" else "[\0-\x1f\x7f\ud800-\udfff]"
+)
 
 
 def recover(options: Json, folder: str, batches: Iterable[list[Session]], output: Output) -> None:
@@ -63,7 +76,8 @@ def _moment(options: Json) -> float | None:
     moment = seconds(stamp if re.search(r"(Z|[-+]\d\d:\d\d)$", stamp) else f"{stamp}Z")
     if moment is None:
         raise BadUsage(
-            f"--at takes start, a UTC time such as 2026-05-01T14:30 or an age such as 2h, not {text!r}"
+            "--at takes start, a UTC time such as 2026-05-01T14:30 or an age such as 2h,"
+            f" not {text!r}"
         )
     return moment
 
@@ -100,7 +114,11 @@ class _Files:
     def _rank(self, state: Json) -> tuple[bool, float, bool]:
         """A session that only looked at a part of the file comes last, however new it is."""
         is_exact, moment = state.get("state") == "exact", seconds(state["as_of"] or "") or 0
-        return is_exact or state["is_changed"], -moment if self.wanted.is_start else moment, is_exact
+        return (
+            is_exact or state["is_changed"],
+            -moment if self.wanted.is_start else moment,
+            is_exact,
+        )
 
     def chosen(self) -> list[Json]:
         """A file that was only read has to be asked for by name."""

@@ -1,19 +1,21 @@
 import os
+from collections.abc import Iterable, Iterator
 
-from cr.actions.export import ENDINGS, ExportOptions
-from cr.cli.exporting import to_file, to_stdout
+from cr.actions.export import ENDINGS, FOR_OTHERS, ExportOptions
+from cr.cli.exporting import Exporter
 from cr.cli.options import choice
 from cr.cli.output import Output
 from cr.cli.targets import batches, pick, recent
 from cr.errors import BadUsage
 from cr.storage.lines import Json
+from cr.storage.session import Session
 
 USAGE = """\
 Write what was said in sessions, or the files that they wrote, however damaged
 the transcripts are.
 
 Usage:
-  cr-export [options] [--file PATH]... [--] [TARGET...]
+  cr-export [options] [--hide TEXT]... [--file PATH]... [--] [TARGET...]
 
 A TARGET is a file, a folder, a session id or the start of one; - is a
 transcript on standard input. With none, targets are the lines of standard
@@ -25,6 +27,10 @@ Options:
   --replay           Only what a resume sends, in that order.
   --tools            Include tool calls and their results.
   --thinking         Include thinking.
+  --redact           Mask keys, tokens and passwords, as markdown, html and
+                     handoff do by default.
+  --no-redact        Keep them.
+  --hide TEXT        Mask this text too. Repeatable.
   --file PATH        Rebuild only the file whose path ends so. Repeatable.
   --at TIME          Rebuild files as they were at a UTC time, an age such as
                      2h, or start: before the first edit.
@@ -43,24 +49,44 @@ def main(options: Json) -> int:
     is_for_files = options["--file"] or options["--at"] is not None
     name = choice(options, "--format", (*ENDINGS, "files"))
     name = name or ("files" if is_for_files else by_ending or "text")
-    if is_for_files and name != "files":
-        raise BadUsage(f"--file and --at are for --format files, not {name}")
-    how = ExportOptions(
-        name, options["--replay"], options["--tools"], options["--thinking"], bool(path)
-    )
+    _refuse_contradictions(options, name)
     groups = batches(options, lambda: pick(recent(), "Export which?"))
-    sessions = (session for group in groups for session in group)
     with Output("export", options if path else options | {"--json": True}) as output:
         if name == "files":
             from cr.cli.recovering import recover
 
             recover(options, path, groups, output)
             return output.status
+        redact = options["--redact"] or (name in FOR_OTHERS and not options["--no-redact"])
+        how = ExportOptions(
+            name, options["--replay"], options["--tools"], options["--thinking"], bool(path),
+            redact, options["--hide"],
+        )  # fmt: skip
+        exporter = Exporter(_expected(groups, output), how)
         if not path:
-            to_stdout(sessions, how, output)
+            exporter.to_stdout(output)
             return output.status
         is_folder = path.endswith(("/", os.sep)) or os.path.isdir(path)
-        for group in ([session] for session in sessions) if is_folder else [sessions]:
-            for report in to_file(group, os.path.abspath(path), how, is_folder):
-                output.emit(report)
+        for report in (exporter.to_folder if is_folder else exporter.to_file)(
+            os.path.abspath(path)
+        ):
+            output.emit(report)
     return output.status
+
+
+def _expected(groups: Iterable[list[Session]], output: Output) -> Iterator[list[Session]]:
+    for group in groups:
+        output.expect(group)
+        yield group
+
+
+def _refuse_contradictions(options: Json, name: str) -> None:
+    if options["--redact"] and options["--no-redact"]:
+        raise BadUsage("give --redact or --no-redact, not both")
+    if not all(map(str.strip, options["--hide"])):
+        raise BadUsage("--hide takes the text to mask, which cannot be blank")
+    for option in ("--redact", "--hide", "--replay") if name == "files" else ():
+        if options[option]:
+            raise BadUsage(f"files come back as they were written, so {option} does not apply")
+    if name != "files" and (options["--file"] or options["--at"] is not None):
+        raise BadUsage(f"--file and --at are for --format files, not {name}")

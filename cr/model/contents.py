@@ -107,7 +107,7 @@ def _agree(held: Sequence[str], shown: Sequence[str]) -> bool:
     if held == shown or len(held) != len(shown):
         return held == shown
     pairs = zip(held, shown, strict=True)
-    return all(one == other or one == GAP or _loose(one) == _loose(other) for one, other in pairs)
+    return all(one in (other, GAP) or _loose(one) == _loose(other) for one, other in pairs)
 
 
 def _with_lines(old: Content, line: int, shown: list[str], total: int = 0) -> Content:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from cr.model.blocks import CALL_TYPES, MEDIA_TYPES, as_blocks, as_text, type_of
@@ -27,7 +28,7 @@ class Call:
     name: str
     input: Any
 
-    @property
+    @cached_property
     def text(self) -> str:
         """One `name: value` each, so that commands and code read as they were written."""
         if not mapping(self.input):
@@ -67,6 +68,7 @@ class Message:
     remark: str = ""
     words: str = ""  # of a USER message: what the user typed
     data: Json | None = None  # the record, for what only its client can tell from it
+    starts_session: str = ""  # the id of another session in the same file, if `Turns` found one
 
 
 def parts_of(block: Any, calls: dict[str, Call]) -> Iterator[Part]:

@@ -85,6 +85,10 @@ class Reader(ABC):
     def blocks(self, data: Json) -> list[Any]:
         """The record's content, in the common spelling of model/blocks.py."""
 
+    def link(self, data: Json) -> tuple[Any, Any]:
+        """In a tree, the record's id and that of the one above it, also across a compaction."""
+        return None, None
+
     def unread(self, data: Json) -> Any:
         """What else of the record may reach the model. The guard keeps every string in it."""
         return None

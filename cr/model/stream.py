@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from cr.model.blocks import CALL_TYPES, MEDIA_TYPES, type_of
@@ -28,6 +28,9 @@ class Stream:
         self.tools, self.thinking, self.images = tools, thinking, images
         self.counts = dict.fromkeys(_COUNTS, 0)
         self._calls: dict[str, Call] = {}
+        # Each is told of all that is read in file order, including what is left out.
+        self.on_record: Callable[[Json, Message | None], None] | None = None
+        self.on_text: Callable[[str], None] | None = None
 
     def records(self, file: File) -> Iterator[ReadLine]:
         return self.reader.once_each(self._lines(file))
@@ -40,7 +43,11 @@ class Stream:
         for line, data, remark in self.records(file):
             if data is None:
                 yield Message(Role.DAMAGE, line, [])
-            elif message := self.message(data, line, remark):
+                continue
+            message = self.message(data, line, remark)
+            if self.on_record:
+                self.on_record(data, message)
+            if message:
                 yield message
 
     def of_records(self, transcript: Transcript, records: Iterable[Record]) -> Iterator[Message]:
@@ -105,6 +112,12 @@ class Stream:
         for block in reader.blocks(data) if blocks is None else blocks:
             if self.tools or not self._leaves_out(block):
                 parts += parts_of(block, self._calls)
+            elif self.on_text:
+                for part in parts_of(block, {}):
+                    self.on_text(part.text)
+        if self.on_text:
+            for part in parts:
+                self.on_text(part.text)
         if parts and not self.thinking:
             parts = [part for part in parts if type(part) is not Thinking]
         if not parts:

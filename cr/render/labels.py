@@ -1,7 +1,8 @@
 """The words that all formats use for speakers, parts and counts."""
 
-from cr.model.message import Call, Part, Result, Thinking
+from cr.model.message import Call, Message, Part, Result, Thinking
 from cr.model.reader import Role
+from cr.render.safe import printable
 from cr.storage.lines import Json
 
 SPEAKERS = {
@@ -12,6 +13,16 @@ SPEAKERS = {
     Role.SUMMARY: "Summary of earlier turns",
     Role.ERROR: "API error",
 }
+TIMES = "Times are UTC."
+
+
+def landmark(message: Message) -> str:
+    """For one that starts another session, or has no parts."""
+    if message.starts_session:
+        return f"Another session starts here: {printable(message.starts_session)}"
+    if message.role is Role.BOUNDARY:
+        return "The conversation was compacted here"
+    return f"Line {message.line} is damaged"
 
 
 def label(part: Part) -> str:
@@ -28,12 +39,17 @@ def plural(count: int, noun: str) -> str:
 
 
 def counts_in_words(counts: Json) -> str:
-    words = (
-        f"{counts['messages']} messages; {counts['malformed']} malformed lines,"
-        f" {counts['oversized']} oversized records (kept), {counts['no_text']} records with no"
-        f" text, {counts['base64_omitted']} base64 payloads omitted."
-    )
-    if counts["tools_omitted"]:
-        words += f" The text of {counts['tools_omitted']} tool calls and results was left out;"
-        words += " --tools includes it."
-    return words
+    """What there is none of goes unsaid."""
+    secrets = f"{plural(counts.get('secrets', 0), 'secret')} masked; images were not examined."
+    if "messages" not in counts:
+        return secrets
+    damaged, tools = counts["malformed"], counts["tools_omitted"]
+    media, empty, large = counts["base64_omitted"], counts["no_text"], counts["oversized"]
+    read = [plural(counts["messages"], "message")]
+    read += [f"{plural(damaged, 'malformed line')}, read as far as possible"] * bool(damaged)
+    read += [f"{plural(large, 'oversized record')}, kept whole"] * bool(large)
+    left_out = [f"{tools:,} tool calls and results (--tools adds them)"] * bool(tools)
+    left_out += [f"{plural(media, 'image')} or other base64 data"] * bool(media)
+    left_out += [f"{plural(empty, 'record')} with no text to show"] * bool(empty)
+    words = f"{'; '.join(read)}." + f" Left out: {', '.join(left_out)}." * bool(left_out)
+    return f"{words} {secrets}" if "secrets" in counts else words

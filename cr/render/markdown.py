@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from cr.model.message import Media, Message, Part, Text
 from cr.model.reader import Role
-from cr.render.labels import SPEAKERS, label
+from cr.render.labels import SPEAKERS, TIMES, label, landmark
 from cr.render.safe import printable
 from cr.storage.lines import Json
 
@@ -21,14 +21,14 @@ _INLINE = re.compile(
 
 
 def as_markdown(about: Json, messages: Iterable[Message]) -> Iterator[str]:
-    yield f"# Session {literal(about['session'])}\n\n{literal(about['path'])}\n\n"
+    yield f"# Session {literal(about['session'])}\n\n{literal(about['path'])}\n\n{TIMES}\n\n"
     speaker = None
     for message in messages:
         role, remark = message.role, message.remark
-        if not message.parts:
+        if message.starts_session or not message.parts:
             speaker = None
-            note = "The conversation was compacted here" if role is Role.BOUNDARY else ""
-            yield f"---\n\n*{note or f'Line {message.line} is damaged'}.*\n\n"
+            yield f"---\n\n*{literal(landmark(message))}.*\n\n"
+        if not message.parts:
             continue
         # A reply's records and its tools' results read as one turn.
         is_same_turn = role in (Role.ASSISTANT, Role.TOOL) and speaker == (Role.ASSISTANT, remark)

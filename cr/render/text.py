@@ -1,10 +1,11 @@
 """Plain text, and one JSON object per message."""
 
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 
-from cr.model.message import Call, Message, Part, Text, Thinking
+from cr.model.message import Call, Message, Part, Result, Text, Thinking
 from cr.model.reader import Role
-from cr.render.labels import SPEAKERS, label
+from cr.render.labels import SPEAKERS, TIMES, label, landmark
 from cr.render.safe import printable
 from cr.storage.lines import Json, encode_line
 
@@ -13,16 +14,15 @@ _ROLES = {Role.SUMMARY: "user", Role.ERROR: "assistant"}
 
 
 def as_plain_text(about: Json, messages: Iterable[Message]) -> Iterator[str]:
-    yield f"=== Session {printable(about['session'])} ({printable(about['path'])}) ===\n\n"
+    yield f"=== Session {printable(about['session'])} ({printable(about['path'])}) ===\n"
+    yield f"{TIMES}\n\n"
     for message in messages:
+        if message.starts_session or not message.parts:
+            yield f"--- {landmark(message)} ---\n\n"
         if parts := message.parts:
             said = parts[0].text if len(parts) == 1 and type(parts[0]) is Text else _said(parts)
             remark = message.remark and f" ({message.remark})"
             yield f"[{SPEAKERS[message.role]}] {message.time[:19]}{remark}\n{said}\n\n"
-        elif message.role is Role.BOUNDARY:
-            yield "--- The conversation was compacted here ---\n\n"
-        else:
-            yield f"--- Line {message.line} is damaged ---\n\n"
 
 
 def _said(parts: list[Part]) -> str:
@@ -31,11 +31,23 @@ def _said(parts: list[Part]) -> str:
 
 def as_jsonl(about: Json, messages: Iterable[Message]) -> Iterator[bytes]:
     for message in messages:
-        if parts := message.parts:
-            is_bare = len(parts) == 1 and not isinstance(parts[0], Call | Thinking)
+        for parts in _rows(message.parts):
+            first = parts[0]
+            is_bare = len(parts) == 1 and not isinstance(first, Call | Thinking)
             row: Json = {"role": _ROLES.get(message.role, message.role.value)}
             row |= {"time": message.time or None}
-            row |= {"text": parts[0].text if is_bare else _said(parts), "line": message.line}
+            row |= {"text": first.text if is_bare else _said(parts), "line": message.line}
+            if isinstance(first, Call):
+                row |= {"id": first.id, "name": first.name, "input": first.input}
+            elif isinstance(first, Result):
+                row |= {"role": Role.TOOL.value, "call": first.call_id, "failed": first.has_failed}
             if remark := message.remark or (message.role in _ROLES and message.role.value):
                 row["remark"] = remark
             yield encode_line(row | about)
+
+
+def _rows(parts: list[Part]) -> Iterator[list[Part]]:
+    """Each call and each result has a row of its own."""
+    for is_tool, run in groupby(parts, lambda part: isinstance(part, Call | Result)):
+        row = list(run)
+        yield from ([part] for part in row) if is_tool else [row]

@@ -160,7 +160,13 @@ def _edit(path: str, asked: Json, done: Json, version: tuple[int, ...]) -> Itera
         _may_be_stripped(path, each.new) or not (each.new or each.old.endswith("\n"))
         for each in replacements
     )
-    yield Edit(path, replacements, hunks, _UNRECORDED * is_unsure, bool(hunks) and version >= _RECORDS_CHANGES)
+    yield Edit(
+        path,
+        replacements,
+        hunks,
+        _UNRECORDED * is_unsure,
+        bool(hunks) and version >= _RECORDS_CHANGES,
+    )
 
 
 def _hunk(hunk: Json, has_tabs: bool) -> Hunk:

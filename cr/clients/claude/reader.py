@@ -9,6 +9,7 @@ from sys import intern
 from typing import TYPE_CHECKING, Any
 
 from cr.clients.claude.queue import with_queued_prompts
+from cr.clients.claude.versions import version_in
 from cr.model.blocks import RESULT_AS_TEXT, as_blocks, text_of
 from cr.model.reader import Envelope, Reader, ReadLine, Role, total
 from cr.model.record import (
@@ -183,6 +184,9 @@ class ClaudeReader(Reader):
             return as_blocks(message.get("content"))
         return as_blocks(string(message) or mapping(data.get("attachment")).get("prompt"))
 
+    def link(self, data: Json) -> tuple[Any, Any]:
+        return data.get("uuid"), data.get("parentUuid") or data.get("logicalParentUuid")
+
     def unread(self, data: Json) -> Any:
         if data.get("type") == "attachment":
             return None if self.blocks(data) else data.get("attachment")
@@ -277,8 +281,3 @@ def _describe_link(record: Record, data: Json) -> None:
         record.flags |= EVENT
     elif data.get("content") == CHOSEN_END:
         record.flags |= DELIBERATE
-
-
-def version_in(data: Json) -> tuple[int, ...]:
-    parts = string(data.get("version")).replace("-", ".").split(".")[:3]
-    return tuple(int(part) for part in parts if part.isdecimal() and len(part) < 9)

@@ -16,7 +16,7 @@ from collections import deque
 from functools import cached_property
 from itertools import pairwise
 
-from cr.clients.claude.reader import version_in
+from cr.clients.claude.versions import version_in
 from cr.model.record import (
     ASSISTANT,
     BOUNDARY,

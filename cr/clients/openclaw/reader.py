@@ -134,6 +134,9 @@ class PiReader(Reader):
         said = data.get("content") or data.get("summary") or string(message) or None
         return [_common(block) for block in as_blocks(said)]
 
+    def link(self, data: Json) -> tuple[Any, Any]:
+        return data.get("id"), data.get("targetId" if data.get("type") == "leaf" else "parentId")
+
     def unread(self, data: Json) -> Any:
         message = data.get("message")
         if type(message) is not dict:
