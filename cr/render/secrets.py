@@ -41,8 +41,10 @@ _VALUE = (
     rb"""|(?P<bare>[^\s"'`\\=:>{\[(][^\s"'`\\]{3,600}))"""
 )
 _ENDING = rb"(?:[_-]?(?:base|b64|base64|value|data|string|prod|production|live|dev|\d{1,2}))?"
-_GETS = rb"""(?:\\{0,7}["'\]*]){0,2}(?:: ?(?:str|string))?"""
+_GETS = (
+    rb"""(?:\\{0,7}["'\]*]){0,2}(?:: ?(?:str|string))?"""
     rb"""[ \t]{0,20}(?:=>|:=|[:=>])\*{0,2}[ \t]{0,20}"""
+)
 _AFTER_NAME = _ENDING + b"(?:" + _GETS + rb"| (?:is:? )?(?=\S{0,40}\d))"
 _NAMES = (
     rb"pass(?:word|wd|phrase|code)?", rb"pwd", rb"secret", rb"token", rb"key", rb"auth",
