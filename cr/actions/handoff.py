@@ -16,6 +16,7 @@ from cr.model.tree import history
 from cr.render.handoff import handoff, messages_in
 from cr.render.markdown import contained
 from cr.render.safe import printable
+from cr.storage.remains import Remains
 
 
 def handoff_of(source: Source, mask: Callable[[str], str]) -> str:
@@ -31,8 +32,10 @@ def handoff_of(source: Source, mask: Callable[[str], str]) -> str:
     }
     about = [f"{title}: {printable(value)}" for title, value in facts.items() if value]
     messages = _messages(source, transcript, past)
+    storage = source.session.storage
+    lacks_replies = isinstance(storage, Remains) and not storage.left["backup"]
     # Masked once more, for a secret that was only recognised after its first use.
-    return contained(mask(handoff(messages, about, mask)))
+    return contained(mask(handoff(messages, about, mask, lacks_replies)))
 
 
 def _messages(source: Source, transcript: Transcript, past: list[Record]) -> Iterable[Message]:

@@ -24,7 +24,13 @@ def summary_of(transcript: Transcript, history: list[Record], limit: int = 24_00
     return opening + _briefing(messages_in(transcript, history), str, limit - len(opening))
 
 
-def handoff(messages: Iterable[Message], about: list[str], mask: Callable[[str], str]) -> str:
+def handoff(
+    messages: Iterable[Message], about: list[str], mask: Callable[[str], str], lacks_replies: bool
+) -> str:
+    notes = Notes(messages, mask)
+    if lacks_replies:  # they were lost, which is not to say that there were none
+        notes.unanswered = 0
+        about = [*about, "The replies were deleted. Much of what is asked below may be done."]
     facts = "".join(f"- {fact}\n" for fact in about)
     opening = (
         "# Handoff\n\nCarry on the work described here. These notes were taken from the session's"
