@@ -132,7 +132,7 @@ class Repair:
         splitter = Splitter(source, transcript, os.path.dirname(session.path))
         for part in plan.other_sessions:
             name = next(record.session for record in reversed(part) if record.session)
-            self.parts.append(splitter.write(name, part))
+            self.parts.append(splitter.write(name, part.copy))
         replacement = Replacement(session, source.stored, source.stat, self.options.store)
         reason = "repair" if self.options.keeps_backup else None
         try:

@@ -12,7 +12,7 @@ from cr.actions.scan import scan
 from cr.actions.source import Source
 from cr.clients.registry import client_at
 from cr.errors import Trouble
-from cr.model.parts import by_branch, by_session
+from cr.model.parts import PartLines, by_branch, by_session
 from cr.model.record import Record
 from cr.model.transcript import Transcript, derived_id
 from cr.storage.lines import Json
@@ -62,7 +62,7 @@ class Splitter:
         self.source, self.transcript = source, transcript
         self.folder, self.dry_run = folder, dry_run
 
-    def write(self, session: str, records: list[Record], branch: str | None = None) -> Session:
+    def write(self, session: str, records: PartLines, branch: str | None = None) -> Session:
         """Under the session's own id if that is a free UUID; else under one derived from it."""
         for attempt in count(int(branch is not None or not is_uuid(session))):
             name = derived_id(session, branch, attempt) if attempt else session
@@ -74,7 +74,7 @@ class Splitter:
     def write_rest(self, records: list[Record]) -> Session:
         for attempt in count(1):
             path = os.path.join(self.folder, f"unknown-{attempt}.jsonl".replace("-1.", "."))
-            if self._place(path, None, records):
+            if self._place(path, None, records.copy):
                 return self._session(path)
         raise AssertionError
 
@@ -83,19 +83,19 @@ class Splitter:
         part.fields = {"source": self.source.session.path}
         return part
 
-    def _place(self, path: str, name: str | None, records: list[Record]) -> bool:
+    def _place(self, path: str, name: str | None, records: PartLines) -> bool:
         if os.path.lexists(path):  # by an earlier run, perhaps, and resumed since
             if path == self.source.session.path or not os.path.isfile(path):
                 return False
             if not self.dry_run:
                 clear_draft(path)
             with open(path, "rb") as file:
-                return starts_with(file, self._bytes(name, records))
+                return starts_with(file, self._bytes(name, records()))
         if name and self._is_used_elsewhere(name):
             return False
         if not self.dry_run:
             make_folders(self.folder)
-            create(path, self._bytes(name, records))
+            create(path, self._bytes(name, records()))
         return True
 
     def _is_used_elsewhere(self, name: str) -> bool:

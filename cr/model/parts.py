@@ -1,6 +1,7 @@
 """Divide a transcript's lines among its sessions, or among its branches."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import groupby
 
 from cr.model.record import BOOKKEEPING, DAMAGED, HEADER, SIDECHAIN, Record, in_file_order
@@ -8,6 +9,9 @@ from cr.model.replay import Replay
 from cr.model.transcript import Transcript
 from cr.model.tree import Tree, branches
 from cr.storage.salvage import salvage
+
+# Parts share their ancestors, so the lines of one are worked out only when it is written.
+PartLines = Callable[[], list[Record]]
 
 
 def owners(transcript: Transcript) -> Iterator[tuple[Record, tuple[str, ...]]]:
@@ -39,7 +43,7 @@ def _owners_of_damaged(
             yield record, tuple(sorted(filter(None, sessions)))
 
 
-def by_session(transcript: Transcript) -> tuple[dict[str, list[Record]], list[Record]]:
+def by_session(transcript: Transcript) -> tuple[dict[str, PartLines], list[Record]]:
     """Each session's lines, with the ancestors that it took over in a fork, and the rest."""
     records = transcript.records
     talkers = [r for r in records if r.kind.is_message]
@@ -54,18 +58,20 @@ def by_session(transcript: Transcript) -> tuple[dict[str, list[Record]], list[Re
                 is_placed = True
         if not is_placed:
             rest.append(record)
-    if len(parts) > 1:
-        tree = Tree(records, guess=False)
-        for session, own in parts.items():
-            kept = set(own)
-            joints = [up for r in own if r.kind.is_linked and (up := tree.above(r))]
-            ancestors = {r for up in joints if up not in kept for r in tree.climb(up, kept)}
-            if ancestors:
-                parts[session] = in_file_order(kept | tree.beside(ancestors))
-    return parts, rest
+    tree = Tree(records if len(parts) > 1 else [], guess=False)
+
+    def with_ancestors(own: list[Record]) -> list[Record]:
+        joints = (
+            [up for r in own if (up := tree.above(r)) and r.kind.is_linked] if tree.nodes else []
+        )
+        kept = set(own) if joints else set()
+        ancestors = {r for up in joints if up not in kept for r in tree.climb(up, kept)}
+        return in_file_order(kept | tree.beside(ancestors)) if ancestors else own
+
+    return {session: partial(with_ancestors, own) for session, own in parts.items()}, rest
 
 
-def by_branch(replay: Replay) -> Iterator[tuple[Record, list[Record]]]:
+def by_branch(replay: Replay) -> Iterator[tuple[Record, PartLines]]:
     """The tip of each abandoned branch, and the lines of a session that ends there."""
     records = replay.transcript.records
     tree = Tree(records)
@@ -73,9 +79,12 @@ def by_branch(replay: Replay) -> Iterator[tuple[Record, list[Record]]]:
     for record in records:
         if record.kind in (HEADER, BOOKKEEPING):
             about.setdefault(None if record.kind is HEADER else record.parent, []).append(record)
-    for branch in branches(replay, records):
-        kept = set(tree.climb(branch.tip, set()))
-        kept |= tree.beside(kept) | tree.compactions_over(kept, branch.tip)
+
+    def ending_at(tip: Record) -> list[Record]:
+        kept = set(tree.climb(tip, set()))
+        kept |= tree.beside(kept) | tree.compactions_over(kept, tip)
         books = [r for name in {None, *(r.id for r in kept)} for r in about.get(name, ())]
-        kept.update(r for r in books if r.session in (None, branch.tip.session))
-        yield branch.tip, in_file_order(kept)
+        kept.update(r for r in books if r.session in (None, tip.session))
+        return in_file_order(kept)
+
+    return ((branch.tip, partial(ending_at, branch.tip)) for branch in branches(replay, records))

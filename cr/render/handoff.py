@@ -8,6 +8,7 @@ from cr.model.message import Message
 from cr.model.record import ERROR, FILLER, UNSENT, Record
 from cr.model.stream import Stream
 from cr.model.transcript import Transcript
+from cr.render.notes import Notes
 
 HANDOFF_SIZE = 32_000
 

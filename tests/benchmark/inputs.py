@@ -1,5 +1,6 @@
 """Made-up sessions with the record shapes and sizes of real ones. The same bytes on every run."""
 
+import io
 import random
 import re
 import sqlite3
@@ -188,7 +189,77 @@ def many_branches(writer, scale):
     writer.turn()
 
 
-SHAPES = [progress, long_line, long_chain, many_faults, many_branches]
+def parallel_calls(writer, scale):
+    writer.turn()
+    names = [f"toolu_{number}" for number in range(int(15_000 * scale))]
+    calls = [{"type": "tool_use", "id": name, "name": "Read", "input": {}} for name in names]
+    for name, call in zip(names, writer.reply(*calls), strict=True):
+        writer.parent = call
+        writer.result(name, "output")
+    writer.turn()
+
+
+def accidental_forks(writer, scale):
+    for _ in range(int(3000 * scale)):
+        prompt = writer.prompt("go on")
+        writer.reply({"type": "text", "text": "hidden"})
+        writer.add("system", subtype="stop_hook_summary", parentUuid=prompt)
+    writer.turn()
+
+
+def rewinds_to_the_start(writer, scale):
+    for _ in range(int(5000 * scale)):
+        writer.parent = None
+        writer.turn(0.01)
+
+
+def shuffled(writer, scale):
+    file, writer.file = writer.file, io.BytesIO()
+    for _ in range(int(5000 * scale)):
+        writer.turn(0.01)
+    lines = writer.file.getvalue().splitlines(keepends=True)
+    file.writelines(writer.random.sample(lines, len(lines)))
+
+
+def many_compactions(writer, scale):
+    for _ in range(int(3000 * scale)):
+        writer.compact(writer.turn(0.01))
+    writer.turn()
+
+
+def many_errors(writer, scale):
+    writer.turn()
+    for number in range(int(10_000 * scale)):
+        writer.prompt("again")
+        message = {"model": "<synthetic>", "content": [{"type": "text", "text": f"400 {number}"}]}
+        writer.add("assistant", message=message, isApiErrorMessage=True)
+
+
+def open_calls(writer, scale):
+    for number in range(int(10_000 * scale)):
+        writer.prompt("try")
+        writer.reply({"type": "tool_use", "id": f"toolu_{number}", "name": "Bash", "input": {}})
+
+
+SHAPES = [
+    progress, long_line, long_chain, many_faults, many_branches, parallel_calls, accidental_forks,
+    rewinds_to_the_start, shuffled, many_compactions, many_errors, open_calls,
+]  # fmt: skip
+
+
+def forked_sessions(path, count):
+    """Each goes on from the one before it."""
+    with open(path, "wb") as file:
+        writer = Writer(file)
+        for _ in range(count):
+            writer.session = writer.new_id()
+            writer.turn(0.01)
+
+
+def side_files(folder, count):
+    folder.mkdir(parents=True)
+    for number in range(count):
+        (folder / f"{number}.txt").write_text(f"output {number}")
 
 
 def openclaw_lines(megabytes):
