@@ -60,6 +60,11 @@ class Replay:
         """The part of a root-to-leaf chain that no compaction has put away."""
         return chain
 
+    def earlier(self) -> list[Record]:
+        """Where there is no tree: the part of the conversation that compactions have put away."""
+        start = self.order[0].rank if self.order else 0
+        return [r for r in self.transcript.records if r.kind.is_node and r.rank < start]
+
     @cached_property
     def messages(self) -> list[Record]:
         return [r for r in self.order if r.kind.is_message and not r.flags & UNSENT]
@@ -116,6 +121,11 @@ class Replay:
     @cached_property
     def last_reply(self) -> Record | None:
         return next((r for r in reversed(self.messages) if r.is_model_reply), None)
+
+    @property
+    def ends_unanswered(self) -> bool:
+        """Whether the last request got no reply, from a client that does not record why."""
+        return False
 
     @property
     def goes_to_anthropic(self) -> bool:

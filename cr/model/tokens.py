@@ -78,6 +78,9 @@ def density(replay: Replay) -> float:
 def window(replay: Replay) -> int:
     """That of the last reply's model, unless the session is seen to have used more."""
     transcript, reply = replay.transcript, replay.last_reply
+    stated = reply and transcript.reader.window(transcript.data(usage_record(transcript, reply)))
+    if stated:
+        return stated
     model = transcript.reader.model(transcript.data(reply)) if reply else ""
     is_small = re.search(_HAS_SMALL_WINDOW, model) and "[1m]" not in model
     used = usage(transcript, reply) if reply else 0
@@ -107,7 +110,11 @@ def usages(replay: Replay) -> Iterator[int]:
 
 def usage(transcript: Transcript, reply: Record) -> int:
     """The size of the context after this reply; 0 if it is not recorded."""
-    return sum(transcript.reader.usage(transcript.data(reply)))
+    return sum(transcript.reader.usage(transcript.data(usage_record(transcript, reply))))
+
+
+def usage_record(transcript: Transcript, reply: Record) -> Record:
+    return transcript.reader.usage_record(transcript.records, reply)
 
 
 def had_seen(transcript: Transcript, reply: Record, start: Record, end: Record) -> bool | None:

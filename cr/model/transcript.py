@@ -166,6 +166,10 @@ class Transcript:
         if not last.endswith(b"\n"):
             yield b"\n"
 
+    def position(self, record: Record) -> int:
+        start = bisect_left(self.records, record.rank, key=attrgetter("rank"))
+        return self.records.index(record, start)
+
     def last_node(self) -> Record:
         nodes = (r for r in reversed(self.records) if r.kind.is_node)
         return next(nodes, self.records[-1] if self.records else Record(0, 0, 0))

@@ -95,8 +95,7 @@ def history(replay: Replay) -> list[Record]:
     """The session's messages and compactions from its very start, without abandoned work."""
     records = replay.transcript.records
     if not replay.index:  # no tree, so the file's order is the conversation's
-        start = replay.order[0].rank if replay.order else 0
-        return [r for r in records if r.kind.is_node and r.rank < start] + replay.order
+        return replay.earlier() + replay.order
     line = Tree(records).history(replay) - set(replay.order)
     return [r for r in records if r in line] + replay.order
 

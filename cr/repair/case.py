@@ -42,6 +42,9 @@ class Habits(NamedTuple):
     restarts: bool = False  # a second root is a deliberate fresh start
     adapts_foreign_ids: bool = False  # it rewrites the tool ids of other providers
     stops_at_bad_line: bool = False  # any unreadable line hides what follows it
+    skips_loose_lines: bool = False  # it drops a line that strict JSON refuses
+    needs_utf8: bool = False  # it does not open a file with a byte that is not UTF-8
+    takes_any_size: bool = False  # it scales images down, so their size is no fault in itself
     needs_reply: bool = False  # it empties a file that holds no reply
     refuses_big_images: bool = False  # by itself, whatever its provider takes
     chains_results: bool = False  # parallel results hang one below the other, not from their calls
@@ -97,9 +100,14 @@ class Case:
     def ends_in(self, pattern: str) -> bool:
         return bool(self.error) and says(self.error, pattern)
 
+    @property
+    def fails_silently(self) -> bool:
+        """A weaker sign than an error: it counts only against what is known to be refused."""
+        return self.replay.ends_unanswered and not self.is_live
+
     def forgives(self, code: str) -> bool:
         if code in _ANTHROPIC_LIMITS and not self.replay.goes_to_anthropic:
-            return not self.error
+            return not (self.error or self.fails_silently)
         return code in self.habits.harmless and not self.was_rejected
 
     @property

@@ -34,7 +34,10 @@ _NOT_THE_FILE = (
 )
 _PASSING = r"/login|hit your .*limit|overloaded|connection|timed out|socket"
 # A gateway relays the API's answer under a status of its own, so the body decides.
-_RELAYED = r"invalid_request_error|messages\.\d+|status(.code)?\W{1,3}(400|413)\b"
+_RELAYED = (
+    r"invalid_request_error|messages\.\d+|status(.code)?\W{1,3}(400|413)\b"
+    r"|input\[\d+\]|invalid_encrypted_content|Items are not persisted"
+)
 
 
 def says(error: str, pattern: str) -> bool:

@@ -11,6 +11,7 @@ from cr.errors import Trouble
 from cr.model.reader import Role
 from cr.model.record import ASSISTANT, UNSENT, Record
 from cr.model.replay import Replay
+from cr.model.transcript import Transcript
 from cr.repair.edits import Edit, Link, Place, Remove, place_all
 from cr.storage.lines import Json
 
@@ -45,6 +46,12 @@ class Editor(ABC):
     @abstractmethod
     def renamed(self, lines: Iterator[bytes], session: str, old: set[str]) -> Iterator[bytes]:
         """A transcript's bytes, cut at line ends, under a new session id."""
+
+    def complete(
+        self, transcript: Transcript, old: list[Record], new: list[Record]
+    ) -> list[Record]:
+        """What is to replace the damaged lines `old`, of which `new` could be salvaged."""
+        return new
 
     def dismiss(self, replay: Replay, error: Record) -> list[Edit]:
         """Make a record no longer count as a failed request. Empty if it has to stay as it is."""

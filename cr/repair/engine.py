@@ -61,7 +61,7 @@ class _Engine:
             found = self.standing[rule] = list(rule(case))
             if not found:
                 continue
-            due = [f for f in found if f.is_mendable and (case.wishes.tidy or not f.note)]
+            due = [f for f in found if f.is_mendable and (not f.note or self._is_tidied(f))]
             if due and not is_check:
                 done = set(due)
                 self.standing[rule] = [finding for finding in found if finding not in done]
@@ -69,6 +69,11 @@ class _Engine:
                 changed = True
             case.mended.update(f.code for f in due if not f.note and f.witnesses is None)
         return changed
+
+    def _is_tidied(self, note: Finding) -> bool:
+        """What a fork inherits is its parent's to tidy."""
+        is_inherited = self.case.transcript.inherited and not note.record.line
+        return self.case.wishes.tidy and not is_inherited
 
     def _apply(self, findings: list[Finding]) -> None:
         case = self.case

@@ -35,6 +35,8 @@ _STRUCTURE = {
     "no-final-newline": (LOSES, "The last line has no newline", "add it"),
     "line-order": (LOSES, "The lines are out of order", "sort them by their links and times"),
     "bad-header": (BLOCKS, "The session header is missing or wrong", "write it on line 1"),
+    "duplicate-lines": (BLOCKS, "Lines were written twice", "remove the repeats"),
+    "missing-ordinal": (BLOCKS, "A line lacks its number", "number it"),
     "old-format": (NOTE, "The entries have no ids (format 1)", "number them as the client does"),
     "cut-import": (LOSES, "An upgrade left history behind", "bring it back from the archive"),
     # Links
@@ -55,6 +57,9 @@ _STRUCTURE = {
     "missing-summary": (LOSES, "A compaction has lost its summary", "write one from the history"),
     "broken-segment": (LOSES, "Turns kept by a compaction are cut off", "reconnect them"),
     "bypassed-compaction": (LOSES, "The chain runs past the last compaction", "reconnect it"),
+    "missing-parent": (BLOCKS, "The file that a fork continues is gone", "let it stand alone"),
+    "fork-offset": (BLOCKS, "A fork has lost its place in its parent", "find the place again"),
+    "inherited-turns": (NOTE, "The repair changes turns of a fork's parent", "copy them into it"),
     "accidental-branch": (LOSES, "The client forked the conversation", "join both sides in order"),
     "abandoned-branch": (NOTE, "Some work is on an abandoned branch", "resume from another record"),
     # Records
@@ -64,6 +69,12 @@ _STRUCTURE = {
     "rejected": (BLOCKS, "Requests are rejected, and the file does not show why", "rewind it"),
     "api-error": (NOTE, "The session records failed requests", "remove the error records"),
     # Outside the conversation
+    "missing-row": (LOSES, "The picker's database does not have this session", "add it there"),
+    "stale-path": (BLOCKS, "The picker's database has the wrong path", "correct it"),
+    "empty-preview": (LOSES, "The picker hides it for lack of a preview", "fill that in"),
+    "provider-gone": (BLOCKS, "Its provider is no longer configured", "name the current one"),
+    "stale-screen": (LOSES, "New turns would not show on the screen", "reset the screen's rows"),
+    "bad-database": (BLOCKS, "A database of the client cannot be used", "follow the advice given"),
     "hidden": (NOTE, "The picker does not list this session", "make it show"),
     "moved": (NOTE, "The session is not in its project's folder", "move it there"),
     "name-mismatch": (NOTE, "The file's name is not the id in it", "copy it with cr-split"),
@@ -81,7 +92,11 @@ _CONTENT = {
     "bad-signature": (BLOCKS, "The API refuses a thinking block", "remove the thinking"),
     "thinking-only-reply": (BLOCKS, "A reply ends in thinking", "remove the thinking"),
     "stale-thinking": (NOTE, "Thinking follows changed content", "remove it, as the API requires"),
+    "foreign-reasoning": (BLOCKS, "Reasoning is of another account or provider", "remove it"),
+    "foreign-compaction": (BLOCKS, "A summary cannot be decrypted", "write one from the history"),
+    "bad-item-id": (BLOCKS, "An item has an id that the API refuses", "remove the id"),
     # Tools
+    "huge-arguments": (BLOCKS, "A tool call's arguments are too long", "shorten them"),
     "bad-tool-call": (BLOCKS, "A tool call has a bad name or input", "correct it"),
     "bad-tool-id": (BLOCKS, "A tool call has an id that the API refuses", "rename it"),
     "duplicate-call": (BLOCKS, "Two tool calls share an id", "remove a copy, or rename one"),

@@ -26,6 +26,8 @@ class Superseded:
         self.verdicts: dict[Record, bool] = {}
 
     def __contains__(self, record: Record) -> bool:
+        if not self.plan.after.index:  # no tree, so no branches
+            return self._compaction_came_to_light and self._is_above_the_compaction(record)
         kept = self.tree.nodes.get(record.id or "")
         if not kept:
             return False
@@ -37,7 +39,7 @@ class Superseded:
     def _compaction_came_to_light(self) -> bool:
         """Another one is in force than before, and the client wrote its mark or its summary."""
         before, after = self.plan.before.boundary, self.plan.after.boundary
-        if not after or (before and before.id == after.id):
+        if not after or before is after or (before and before.id and before.id == after.id):
             return False
         parts = [after, *self.plan.after.having(SUMMARY)]
         return any(map(self._was_in_the_file, parts))

@@ -1,7 +1,21 @@
 """Codex, put together from its parts."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from cr.clients.client import Client
 from cr.clients.codex.home import CodexHome
 from cr.clients.codex.reader import CodexReader
 
-CLIENTS = [Client("codex", CodexHome(), CodexReader())]
+if TYPE_CHECKING:
+    from cr.repair.case import Repairs
+
+
+def _repairs() -> Repairs:
+    from cr.clients.codex.repairs import REPAIRS
+
+    return REPAIRS
+
+
+CLIENTS = [Client("codex", CodexHome(), CodexReader(), _repairs)]

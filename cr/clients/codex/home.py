@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, suppress
-from functools import cache
+from typing import TYPE_CHECKING
 
 from cr.clients.codex import lineage, locks, places
 from cr.clients.codex.items import payload_of
@@ -15,9 +15,13 @@ from cr.clients.home import Home
 from cr.errors import FAILURES
 from cr.model.times import seconds, timestamp
 from cr.storage.joined import Stretch
-from cr.storage.lines import Json, read_lines, string
+from cr.storage.lines import File, Json, string
 from cr.storage.session import ARCHIVE, SESSION, SUBAGENT, Session
+from cr.storage.step import Step
 from cr.storage.storage import FileStorage
+
+if TYPE_CHECKING:
+    from cr.clients.codex.steps import Steps
 
 _SOURCE_WITHIN = 4096  # bytes of the header; the long instructions come later
 
@@ -45,7 +49,7 @@ class CodexHome(Home):
         return f"rollout-{time[:19].replace(':', '-')}-{id}.jsonl"
 
     def title(self, session: Session) -> str:
-        return _titles(home_of(session.path) or own_home()).get(session.id, "")
+        return places.titles(home_of(session.path) or own_home()).get(session.id, "")
 
     def place(self, session: Session, opening: Json) -> Json:
         return {"project": string(payload_of(opening).get("cwd")) or None}
@@ -63,7 +67,13 @@ class CodexHome(Home):
         return locks.holder(session.path)
 
     def lock(self, session: Session) -> AbstractContextManager[None]:
-        return locks.locked([session.path, *lineage.descendants(session.path)])
+        return _steps(session).ready()
+
+    def steps_for(self, session: Session, new: File) -> list[Step]:
+        return _steps(session).after(new) if home_of(session.path) else []
+
+    def take(self, session: Session, step: Step) -> None:
+        _steps(session).take(step)
 
     def inherited(self, session: Session, opening: Json, stack: ExitStack) -> list[Stretch]:
         found = []
@@ -89,10 +99,8 @@ def _is_subagent(path: str) -> bool:
     return False
 
 
-@cache
-def _titles(home: str) -> dict[str, str]:
-    """The names that the user gave to threads. The last one counts."""
-    with suppress(*FAILURES), FileStorage(os.path.join(home, "session_index.jsonl")).open() as file:
-        entries = [data for _, _, data in read_lines(file) if data]
-        return {string(entry.get("id")): string(entry.get("thread_name")) for entry in entries}
-    return {}
+def _steps(session: Session) -> Steps:
+    """Only a write needs SQLite and TOML."""
+    from cr.clients.codex.steps import Steps
+
+    return Steps(session.path)

@@ -7,10 +7,14 @@ from __future__ import annotations
 
 import os
 import re
+from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
 from cr.clients.system import from_environment, names_in
+from cr.errors import FAILURES
+from cr.storage.lines import read_lines, string
+from cr.storage.storage import FileStorage
 
 ARCHIVED = "archived_sessions"
 
@@ -96,3 +100,12 @@ def is_superseded(path: str) -> bool:
     """Whether its thread was reverted, and goes on in a later page."""
     home, name = home_of(path), name_of(path)
     return bool(home and name and name.page < _last_pages(home).get(name.thread, ""))
+
+
+@cache
+def titles(home: str) -> dict[str, str]:
+    """The names that the user gave to threads. The last one counts."""
+    with suppress(*FAILURES), FileStorage(os.path.join(home, "session_index.jsonl")).open() as file:
+        entries = [data for _, _, data in read_lines(file) if data]
+        return {string(entry.get("id")): string(entry.get("thread_name")) for entry in entries}
+    return {}

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from typing import Any
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
 
 from cr.clients.codex import copies, items
 from cr.clients.codex.items import CALLS, OUTPUTS, blocks_of, is_notice, items_of, payload_of
 from cr.model.blocks import TORN_MARK, as_blocks, as_text, text_block, type_of
-from cr.model.reader import Envelope, Reader, ReadLine, Role
+from cr.model.reader import Envelope, Reader, ReadLine, Role, total
 from cr.model.record import (
     ASSISTANT,
     BOUNDARY,
     DELIBERATE,
     ERROR,
-    EVENT,
     FOREIGN,
     HEADER,
     LINK,
@@ -30,10 +31,14 @@ from cr.model.record import (
 )
 from cr.storage.lines import Json, mapping, string
 
+if TYPE_CHECKING:
+    from cr.model.operations import FileTools
+
 MAX_OUTPUT = 48_000  # characters; the client cuts a longer one before it is sent
 # The events that a replay looks at are marked by a record's `group`.
 USAGE, ABORTED = "token_count", "turn_aborted"
 
+_USAGE_WITHIN = 100  # lines after a reply
 _TYPES = (
     "session_meta", "response_item", "event_msg", "turn_context", "compacted", "world_state",
     "token_usage_record",
@@ -90,10 +95,10 @@ class CodexReader(Reader):
     def finish(
         self, records: list[Record], data_of: Callable[[Record], Json], session: str
     ) -> None:
-        # Without ordinals, a later header is that of a parent whose lines a fork has copied.
+        # Unless the ordinals start again, a later header came with lines that a fork has copied.
         owner = next((r.session for r in records if r.kind is HEADER and r.line), None) or session
         for record in records:
-            if record.kind is HEADER and record.id and record.line:
+            if record.kind is HEADER and record.id == "0" and record.line:
                 owner = record.session or owner
             record.session = owner
 
@@ -138,6 +143,23 @@ class CodexReader(Reader):
             else:
                 yield number, data, remark
 
+    def file_tools(self) -> type[FileTools]:
+        from cr.clients.codex.files import CodexFiles
+
+        return CodexFiles
+
+    def usage_record(self, records: list[Record], reply: Record) -> Record:
+        start = bisect_left(records, reply.rank, key=attrgetter("rank"))
+        later = (records[at] for at in range(start, min(start + _USAGE_WITHIN, len(records))))
+        return next((record for record in later if record.group == USAGE), reply)
+
+    def usage(self, data: Json) -> tuple[int, int]:
+        usage = mapping(mapping(payload_of(data).get("info")).get("last_token_usage"))
+        return total(usage, ["input_tokens"]), total(usage, ["output_tokens"])
+
+    def window(self, data: Json) -> int:
+        return total(mapping(payload_of(data).get("info")), ["model_context_window"])
+
     def torn(self, fragment: Json) -> Json | None:
         item = payload_of(fragment)
         if fragment.get("type") != "response_item":
@@ -172,8 +194,7 @@ def _describe_event(record: Record, event: Json) -> None:
     kind = event.get("type")
     if kind == USAGE:
         record.group = USAGE if event.get("info") else None
-    elif kind in ("item_completed", "agent_message", "user_message"):
-        record.flags = EVENT
+
     elif kind == ABORTED:
         record.group = ABORTED
     elif kind == "thread_rolled_back":

@@ -11,7 +11,10 @@ from cr.repair.edits import Remove
 from cr.repair.finding import Finding
 
 # Mending these changes which turns are sent, and nothing that the API could object to.
-_NO_ANSWER = {"accidental-branch", "line-order", "stale-leaf", "hidden", "no-final-newline"}
+_NO_ANSWER = {
+    "accidental-branch", "line-order", "stale-leaf", "hidden", "no-final-newline", "missing-row",
+    "stale-path", "empty-preview", "stale-screen", "fork-offset", "missing-ordinal",
+}  # fmt: skip
 
 
 def api_errors(case: Case) -> Iterator[Finding]:
@@ -47,9 +50,10 @@ def _rejected(case: Case) -> Finding | None:
     refusals = [record for record, text in case.complaints.items() if says(text, _REFUSALS)]
     if len(refusals) < 2:
         return None
+    rewind = "rewind with --leaf, " if case.replay.index else ""
     detail = (
         f"The last {len(refusals)} requests were rejected, and nothing in the file explains it:"
-        f" {_quoted(case, refusals[-1])}. The ways out: rewind with --leaf, keep only the last"
+        f" {_quoted(case, refusals[-1])}. The ways out: {rewind}keep only the last"
         " turns with --keep-turns, or start afresh from cr-export --format handoff"
     )
     return Finding("rejected", refusals[0], detail=detail, command=_rewind(case))
@@ -63,4 +67,8 @@ def _rewind(case: Case) -> list[str]:
     """The command that goes back to the last reply which ended a turn."""
     replay = case.replay
     ends = [r for r, after in pairwise(replay.messages) if r.is_model_reply and after.is_prompt]
-    return ["cr-fix", "--leaf", ends[-1].id, case.path] if ends and ends[-1].id else []
+    return (
+        ["cr-fix", "--leaf", ends[-1].id, case.path]
+        if ends and ends[-1].id and replay.index
+        else []
+    )

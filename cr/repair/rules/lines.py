@@ -56,11 +56,13 @@ class _Run:
 
     def _finding(self, old: list[Record], line: bytes, pieces: list[Piece]) -> Finding:
         new = [record for piece in pieces if (record := self._record_from(piece, old[0]))]
+        new = self.case.editor.complete(self.case.transcript, old, new)
         edits = [*place_all(new, old[0]), *map(Drop, old)]
         finding = Finding(_name(line, pieces, len(old)), old[0], edits, drops=old)
         finding.risk = Risk.NONE if all(piece.raw for piece in pieces) else Risk.LOW
         # Old clients glue their next record to an open line, and some crash on `null`.
         is_fatal = not line.endswith(b"\n") or line.strip() == b"null"
+        is_fatal |= self.case.habits.needs_utf8 and not _is_utf8(line)
         if is_fatal or self.case.habits.stops_at_bad_line:
             return finding
         if new or (self.cut_off and finding.code != "junk-line"):
@@ -97,6 +99,10 @@ def _name(line: bytes, pieces: list[Piece], line_count: int) -> str:
     return "glued-lines" if len(pieces) > 1 else "junk-line"
 
 
+def _is_utf8(line: bytes) -> bool:
+    return line.decode(errors="replace").encode() == line
+
+
 def loose_lines(case: Case) -> Iterator[Finding]:
     for record in [r for r in case.replay.records if r.flags & LOOSE]:
         line = case.transcript.bytes_of(record)
@@ -106,8 +112,9 @@ def loose_lines(case: Case) -> Iterator[Finding]:
             note = record.line == 1 and (
                 case.forgives(code) or record.kind in (BOOKKEEPING, POINTER)
             )
-        elif line.decode(errors="replace").encode() != line:
-            code, note = "invalid-utf8", not case.habits.stops_at_bad_line
+        elif not _is_utf8(line):
+            is_lost = case.habits.stops_at_bad_line or case.habits.skips_loose_lines
+            code, note = "invalid-utf8", not is_lost
         else:
             continue
         yield Finding(code, record, _written_again(case, record), note=note)

@@ -2,6 +2,7 @@
 
 import io
 import struct
+import sys
 from binascii import a2b_base64
 from collections.abc import Iterator
 from typing import Any
@@ -19,6 +20,7 @@ from cr.storage.lines import mapping, string
 # These limits differ by provider and date. The lower one counts only where the file bears it out.
 LOW_IMAGE_LIMIT, IMAGE_LIMIT = 5 << 20, 10 << 20  # as base64
 LOW_REQUEST_LIMIT, REQUEST_LIMIT = 32 << 20, 128 << 20
+GATEWAY_LIMIT = 20 << 20
 # Media that fill a request are big, and none of them costs fewer tokens than this.
 _LEAST_TOKENS = 400
 MAX_SIDE = 8000
@@ -68,6 +70,9 @@ def bad_images(case: Case) -> Iterator[Finding]:
 
     is_strict = case.habits.refuses_big_images or case.ends_in(BAD_IMAGE)
     max_size = LOW_IMAGE_LIMIT if is_strict else IMAGE_LIMIT
+
+    if case.habits.takes_any_size and not is_strict:
+        max_size = max_side = sys.maxsize
 
     def mend(block: Any) -> list[Any] | None:
         payload = _payload(block) if type_of(block) == "image" else None
@@ -128,6 +133,7 @@ def request_size(case: Case) -> Iterator[Finding]:
     is_refused = size and case.ends_in(TOO_LARGE) and code not in case.mended
     total = size and size + case.replay.weight
     is_refused = is_refused or (total > LOW_REQUEST_LIMIT and _were_left_out(case.replay))
+    is_refused = is_refused or (total > GATEWAY_LIMIT and case.fails_silently)
     if not is_refused and total <= REQUEST_LIMIT:
         return
     excess = size - min(size, LOW_REQUEST_LIMIT) // 2

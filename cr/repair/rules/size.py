@@ -8,7 +8,16 @@ from typing import Any
 
 from cr.model.blocks import head_and_tail, type_of
 from cr.model.record import ASSISTANT, SUMMARY, USER, Record
-from cr.model.tokens import MEDIA_TOKENS, SMALL_WINDOW, density, least, media_counts, usage, window
+from cr.model.tokens import (
+    MEDIA_TOKENS,
+    SMALL_WINDOW,
+    density,
+    least,
+    media_counts,
+    usage,
+    usage_record,
+    window,
+)
 from cr.model.tree import history
 from cr.render.handoff import summary_of
 from cr.repair.case import Case, mend_blocks
@@ -159,12 +168,13 @@ class _Cutter:
         transcript = self.case.transcript
         replies = [r for r in kept if r.is_model_reply]
         for record in replies:
-            data = transcript.exact_data(record)
+            holder = usage_record(transcript, record)
+            data = transcript.exact_data(holder)
             # Usage is also the only sign of a large window, so that sign is kept.
             is_sign = record is replies[-1] and size > SMALL_WINDOW
             if usage(transcript, record) or is_sign:
                 self.case.editor.set_usage(data, size if is_sign else 0)
-                yield SetData(record, data)
+                yield SetData(holder, data)
 
     def _summarise(self, first: int, limit: int) -> Iterator[Edit]:
 

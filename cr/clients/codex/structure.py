@@ -1,0 +1,182 @@
+"""The header, the ordinals, and a fork's tie to its parent."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from itertools import takewhile
+
+from cr.clients.codex import lineage, picker, screen
+from cr.clients.codex.editor import record_like
+from cr.clients.codex.items import payload_of
+from cr.clients.codex.places import find_rollout, home_of
+from cr.clients.codex.refusals import is_refused
+from cr.errors import Trouble
+from cr.model.record import DAMAGED, HEADER, Record
+from cr.model.transcript import derived_id
+from cr.repair.case import Case
+from cr.repair.edits import Drop, Edit, Place, SetData
+from cr.repair.finding import Finding
+from cr.storage.lines import Json, encode, string
+from cr.storage.session import is_uuid
+
+
+def _own(case: Case) -> list[Record]:
+    records = case.transcript.records
+    return [record for record in records if record.line] if case.transcript.inherited else records
+
+
+def _header(case: Case) -> tuple[Record, Json]:
+    """The rules after `header` can count on there being one."""
+    record = next(r for r in case.transcript.records if r.kind is HEADER and r.line)
+    return record, case.transcript.exact_data(record)
+
+
+def no_branches(case: Case) -> list[Finding]:
+    if case.wishes.leaf:
+        raise Trouble("a Codex session has no branches. To go back, fork it in Codex")
+    return []
+
+
+def header(case: Case) -> Iterator[Finding]:
+    transcript, own = case.transcript, _own(case)
+    headers = [record for record in own if record.kind is HEADER]
+    junk = list(takewhile(lambda record: record.kind is DAMAGED, own))
+    said = [r for r in own[len(junk) :][:20] if transcript.bytes_of(r).strip()] or own
+    if headers and not junk and said[0] is headers[0]:
+        again = [r for r in headers[1:] if r.id and payload_of(transcript.data(r)).get("id")
+                 == headers[0].session]  # fmt: skip
+        for record in again:
+            detail = "A second header hides all that precedes it"
+            yield Finding("bad-header", record, [Drop(record)], detail, drops=[record])
+        return
+    found = next((r for r in headers if transcript.session in (r.session, "-")), None)
+    if found and payload_of(transcript.data(found)).get("id") != found.session:
+        found = None  # the header of the parent that a fork has copied
+    found = found or transcript.new_record(encode(_new_header(case, said)), own[0])
+    above = transcript.records[transcript.inherited_count - 1] if transcript.inherited else None
+    yield Finding("bad-header", own[0], [Place(found, above), *map(Drop, junk)], drops=junk)
+
+
+def _new_header(case: Case, first: list[Record]) -> Json:
+    transcript = case.transcript
+    time = next(filter(None, (string(transcript.data(r).get("timestamp")) for r in first)), "")
+    thread = transcript.session if is_uuid(transcript.session) else derived_id(time)
+    known = picker.remembered(case.path, thread)
+    is_paginated = any(record.id for record in first)
+    payload = {
+        "id": thread,
+        "timestamp": time,
+        "cwd": payload_of(transcript.opening).get("cwd") or known.get("cwd") or "/",
+        "originator": known.get("originator") or "codex_cli_rs",
+        "cli_version": known.get("cli_version") or "0.0.0",
+        "source": known["source"] if known.get("source") in ("vscode", "exec") else "cli",
+        "model_provider": known.get("model_provider"),
+    } | ({"history_mode": "paginated"} if is_paginated else {})
+    like = {"timestamp": time} | ({"ordinal": 0} if is_paginated else {})
+    return record_like(like, "session_meta", payload)
+
+
+def mixed_threads(case: Case) -> Iterator[Finding]:
+    own = _own(case)
+    threads = [*dict.fromkeys(record.session for record in own if record.kind is HEADER)]
+    if len(threads) > 1 and "mixed-sessions" not in case.applied:
+        kept = case.transcript.session if case.transcript.session in threads else threads[0]
+        parts = [[r for r in own if r.session == thread] for thread in threads if thread != kept]
+        edits = [Drop(record) for part in parts for record in part]
+        yield Finding("mixed-sessions", parts[0][0], edits, takes_out=parts)
+
+
+def duplicate_lines(case: Case) -> Iterator[Finding]:
+    """Lines without ordinals can be alike by chance, and the client sends those twice unharmed."""
+    transcript, own = case.transcript, _own(case)
+    numbered = [record for record in own if record.id]
+    if len({record.id for record in numbered}) == len(numbered):
+        return
+    holders: dict[str | None, list[Record]] = {}
+    for record in numbered:
+        earlier = holders.setdefault(record.id, [])
+        alike = (r for r in earlier if r.size == record.size)
+        if any(transcript.bytes_of(r) == transcript.bytes_of(record) for r in alike):
+            note = not is_refused(case)
+            yield Finding("duplicate-lines", record, [Drop(record)], note=note, drops=[record])
+        else:
+            earlier.append(record)
+
+
+def missing_ordinals(case: Case) -> Iterator[Finding]:
+    record, data = _header(case)
+    if payload_of(data).get("history_mode") != "paginated":
+        return
+    own, last = _own(case), -1
+    if all(record.id for record in own):
+        return
+    ceilings, ceiling = {}, float("inf")  # the next ordinal that a line already has
+    for record in reversed(own):
+        ceiling = ceilings[record] = int(record.id) if record.id else ceiling
+    for record in own:
+        if record.id:
+            last = int(record.id)
+        elif data := case.transcript.exact_data(record):
+            last += last + 1 < ceilings[record] or last < 0
+            numbered = {"timestamp": data.get("timestamp")} | {"ordinal": last} | data
+            yield Finding(
+                "missing-ordinal", record, [SetData(record, numbered | {"ordinal": last})]
+            )
+
+
+def fork_base(case: Case) -> Iterator[Finding]:
+    record, data = _header(case)
+    if not (base := lineage.base_of(data)):
+        return
+    parent = find_rollout(base.rollout, case.path)
+    if not parent:
+        detail = f"Its first turns are in the rollout {base.rollout}, which is "
+        if not home_of(case.path):  # a copy, which may have left its parent behind
+            yield Finding("missing-parent", record, detail=detail + "not here", note=True)
+            return
+        detail += "gone. If you have a backup of that, restore it first"
+        yield Finding("missing-parent", record, [_standing_alone(record, data)], detail)
+        return
+    ancestors = list(lineage.ancestors(case.path, data))
+    oldest = lineage.base_of(lineage.header_at(ancestors[-1][0]))
+    is_adrift = bool(oldest and home_of(case.path))
+    for path, link in ancestors:
+        with lineage.opened(path) as file:
+            offset = lineage.cut_in(file, link.ordinal, link.offset)
+        if offset != link.offset and path == parent:
+            data["payload"]["history_base"]["end_byte_offset"] = offset
+            detail = f"Its first turns have moved in {os.path.basename(path)}"
+            steps = screen.steps_if_stale(path)
+            yield Finding("fork-offset", record, [SetData(record, data)], detail, steps=steps)
+            return
+        is_adrift = is_adrift or offset != link.offset
+    if is_adrift:
+        detail = "One of the rollouts that it continues has lost its own parent, or its place there"
+        yield Finding("missing-parent", record, _detached(case), detail)
+
+
+def _standing_alone(record: Record, header: Json) -> Edit:
+    payload = payload_of(header)
+    for key in ("history_base", "forked_from_ordinal_exclusive"):
+        payload.pop(key, None)
+    return SetData(record, header | {"ordinal": 0})
+
+
+def _detached(case: Case) -> list[Edit]:
+    record, data = _header(case)
+    others = [r for r in case.transcript.records if r.kind is HEADER and not r.line]
+    return [_standing_alone(record, data), Place(record, None), *map(Drop, others)]
+
+
+def inherited_turns(case: Case) -> Iterator[Finding]:
+    """What is mended in the parent's lines is mended in a copy. The parent may well resume."""
+    transcript = case.transcript
+    inherited = list(takewhile(lambda record: not record.line, transcript.records))
+    if not (transcript.inherited and inherited):
+        return
+    is_whole = [r.offset + r.size for r in inherited[:-1]] == [r.offset for r in inherited[1:]]
+    is_whole &= len(inherited) == transcript.inherited_count
+    if not is_whole or any(record.raw is not None for record in inherited):
+        headers = [record for record in inherited if record.kind is HEADER]
+        yield Finding("inherited-turns", _header(case)[0], _detached(case), drops=headers)
