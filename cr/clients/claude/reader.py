@@ -59,6 +59,7 @@ _MESSAGE_FIELDS = {
     "stop_details", "container", "context_management", "diagnostics",
 }  # fmt: skip
 _EVENTS = ("api_error", "stop_hook_summary", "turn_duration", "away_summary")
+_NOT_TYPED = ("[Request interrupted", '{"task_id":', RESULT_AS_TEXT)
 _CONTINUE = "Continue from where you left off"
 _NOTICES = r"system-reminder|local-command-\w+|ide_\w+|task-notification|bash-std\w+"
 # A tag in the middle of a line is a notice only if it is closed: the user may be speaking of it.
@@ -205,7 +206,7 @@ class ClaudeReader(Reader):
             text = re.sub(_NOTICE, "", text)
             if text.startswith("<bash-input>"):  # as it was typed
                 text = text.replace("<bash-input>", "! ", 1).replace("</bash-input>", "", 1)
-        return "" if text.startswith(("[Request interrupted", RESULT_AS_TEXT)) else text.strip()
+        return "" if text.startswith(_NOT_TYPED) else text.strip()
 
     def bare_command(self, text: str) -> str:
         return found[1] if (found := re.match(_COMMAND, text)) else ""
