@@ -29,10 +29,17 @@ _FAILURE = re.compile(r"FAIL|\b[Ee]rror\b|[1-9] (fail|error)|Traceback|not found
 
 
 def briefing(
-    messages: Iterable[Message], mask: Callable[[str], str], limit: int, own_opening: str
+    messages: Iterable[Message],
+    mask: Callable[[str], str],
+    limit: int,
+    own_opening: str,
+    lacks_replies: bool,
 ) -> str:
     """`own_opening` is how a summary starts that was itself written here."""
-    return _Document(Notes(messages, mask, own_opening)).within(limit)
+    notes = Notes(messages, mask, own_opening)
+    if lacks_replies:  # they were lost, which is not to say that there were none
+        notes.unanswered = 0
+    return _Document(notes).within(limit)
 
 
 class _Document:

@@ -8,7 +8,6 @@ from cr.model.message import Message
 from cr.model.record import ERROR, FILLER, UNSENT, Record
 from cr.model.stream import Stream
 from cr.model.transcript import Transcript
-from cr.render.notes import Notes
 
 HANDOFF_SIZE = 32_000
 
@@ -28,9 +27,7 @@ def summary_of(transcript: Transcript, history: list[Record], limit: int = 24_00
 def handoff(
     messages: Iterable[Message], about: list[str], mask: Callable[[str], str], lacks_replies: bool
 ) -> str:
-    notes = Notes(messages, mask)
-    if lacks_replies:  # they were lost, which is not to say that there were none
-        notes.unanswered = 0
+    if lacks_replies:
         about = [*about, "The replies were deleted. Much of what is asked below may be done."]
     facts = "".join(f"- {fact}\n" for fact in about)
     opening = (
@@ -38,7 +35,7 @@ def handoff(
         f" transcript without a model; {_QUOTES}. Check the files before you rely on them."
         f"\n\n{facts}\n"
     )
-    return f"{opening}{_briefing(messages, mask, HANDOFF_SIZE - len(opening))}\n"
+    return f"{opening}{_briefing(messages, mask, HANDOFF_SIZE - len(opening), lacks_replies)}\n"
 
 
 def messages_in(transcript: Transcript, history: list[Record]) -> Iterable[Message]:
@@ -46,7 +43,9 @@ def messages_in(transcript: Transcript, history: list[Record]) -> Iterable[Messa
     return Stream(transcript.reader, tools=True).of_records(transcript, said)
 
 
-def _briefing(messages: Iterable[Message], mask: Callable[[str], str], limit: int) -> str:
+def _briefing(
+    messages: Iterable[Message], mask: Callable[[str], str], limit: int, lacks_replies: bool = False
+) -> str:
     from cr.render.briefing import briefing  # every check loads this module, and few need more
 
-    return briefing(messages, mask, limit, _OPENING)
+    return briefing(messages, mask, limit, _OPENING, lacks_replies)
