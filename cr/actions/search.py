@@ -130,7 +130,11 @@ class Search:
 
     def _texts(self, message: Message, reader: Reader) -> Iterator[tuple[str, str]]:
         if message.words:
-            yield "user", message.words.removesuffix(TORN_MARK)
+            whole = "\n".join(part.text for part in message.parts if type(part) is Text)
+            words = reader.words_of(message.data or {})
+            yield "user", (whole if whole.strip() == words else words).removesuffix(TORN_MARK)
+            if self.tools and words != message.words:  # a shell command, with its output
+                yield "tool", message.words
         for part in message.parts:
             if type(part) is Text and message.role is Role.ASSISTANT:
                 yield "assistant", part.text.removesuffix(TORN_MARK)
