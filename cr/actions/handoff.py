@@ -33,9 +33,10 @@ def handoff_of(source: Source, mask: Callable[[str], str]) -> str:
     about = [f"{title}: {printable(value)}" for title, value in facts.items() if value]
     messages = _messages(source, transcript, past)
     storage = source.session.storage
-    lacks_replies = isinstance(storage, Remains) and not storage.left["backup"]
+    if isinstance(storage, Remains) and not storage.left["backup"]:
+        about.append("The replies were deleted. Much of what is asked below may be done.")
     # Masked once more, for a secret that was only recognised after its first use.
-    return contained(mask(handoff(messages, about, mask, lacks_replies)))
+    return contained(mask(handoff(messages, about, mask)))
 
 
 def _messages(source: Source, transcript: Transcript, past: list[Record]) -> Iterable[Message]:

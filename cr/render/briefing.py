@@ -24,22 +24,16 @@ _HALF_LIFE = 30  # a message with this many after it weighs half as much
 _LAST_WORD = 5  # the weight of the last request and of the last reply
 _SETTING = re.compile(r"/[\w-]+ \S{1,20}")
 _UNFINISHED = re.compile(r"(?m)^(Process|Command) running ")
+_PREAMBLE = re.compile(r"(?s)\A.{0,600}?\nOutput:\n")  # timings and the like
 _TRIMMING = re.compile(r"( 2>&1)?( \| (head|tail) -n? ?\d+)?$")
 _FAILURE = re.compile(r"FAIL|\b[Ee]rror\b|[1-9] (fail|error)|Traceback|not found|\.\w+:\d+:\d+: ")
 
 
 def briefing(
-    messages: Iterable[Message],
-    mask: Callable[[str], str],
-    limit: int,
-    own_opening: str,
-    lacks_replies: bool,
+    messages: Iterable[Message], mask: Callable[[str], str], limit: int, own_opening: str
 ) -> str:
     """`own_opening` is how a summary starts that was itself written here."""
-    notes = Notes(messages, mask, own_opening)
-    if lacks_replies:  # they were lost, which is not to say that there were none
-        notes.unanswered = 0
-    return _Document(notes).within(limit)
+    return _Document(Notes(messages, mask, own_opening)).within(limit)
 
 
 class _Document:
@@ -77,7 +71,7 @@ class _Document:
     def _written(self, scale: float) -> str:
         notes, goal = self.notes, self.goal
         sections = {
-            "Goal": _quote(self.excerpts[goal].within(max(scale * 0.06, 120))) if goal else "",
+            "Goal": _quote(self.excerpts[goal].within(max(scale * 0.12, 120))) if goal else "",
             "Previous summary": _quote_within(self.previous, scale * 0.3),
             "The conversation": self.earlier.within(scale * 0.4, notes.forgotten),
             "Plan": _quote_within(self.plan, scale * 0.08),
@@ -141,7 +135,7 @@ class _Document:
     @cached_property
     def _failures(self) -> list[str]:
         return [
-            f"{_named(step)}\n{_quote(Excerpt(step.output or '').within(300), '  > ')}".rstrip()
+            f"{_named(step)}\n{_quote(_gist(step.output or ''), '  > ')}".rstrip()
             for step in [step for step in self._last_tries if step.has_failed][:8]
         ]
 
@@ -237,6 +231,10 @@ def _has_worked(step: Step) -> bool:
     output = step.output or ""
     hides_failure = "|" in step.command and _FAILURE.search(output)
     return not (step.has_failed or hides_failure or _UNFINISHED.search(output[:600]))
+
+
+def _gist(output: str) -> str:
+    return Excerpt(_PREAMBLE.sub("", output) or output).within(300)
 
 
 def _named(step: Step) -> str:

@@ -24,18 +24,14 @@ def summary_of(transcript: Transcript, history: list[Record], limit: int = 24_00
     return opening + _briefing(messages_in(transcript, history), str, limit - len(opening))
 
 
-def handoff(
-    messages: Iterable[Message], about: list[str], mask: Callable[[str], str], lacks_replies: bool
-) -> str:
-    if lacks_replies:
-        about = [*about, "The replies were deleted. Much of what is asked below may be done."]
+def handoff(messages: Iterable[Message], about: list[str], mask: Callable[[str], str]) -> str:
     facts = "".join(f"- {fact}\n" for fact in about)
     opening = (
         "# Handoff\n\nCarry on the work described here. These notes were taken from the session's"
         f" transcript without a model; {_QUOTES}. Check the files before you rely on them."
         f"\n\n{facts}\n"
     )
-    return f"{opening}{_briefing(messages, mask, HANDOFF_SIZE - len(opening), lacks_replies)}\n"
+    return f"{opening}{_briefing(messages, mask, HANDOFF_SIZE - len(opening))}\n"
 
 
 def messages_in(transcript: Transcript, history: list[Record]) -> Iterable[Message]:
@@ -43,9 +39,7 @@ def messages_in(transcript: Transcript, history: list[Record]) -> Iterable[Messa
     return Stream(transcript.reader, tools=True).of_records(transcript, said)
 
 
-def _briefing(
-    messages: Iterable[Message], mask: Callable[[str], str], limit: int, lacks_replies: bool = False
-) -> str:
+def _briefing(messages: Iterable[Message], mask: Callable[[str], str], limit: int) -> str:
     from cr.render.briefing import briefing  # every check loads this module, and few need more
 
-    return briefing(messages, mask, limit, _OPENING, lacks_replies)
+    return briefing(messages, mask, limit, _OPENING)

@@ -28,6 +28,7 @@ _COMMIT = re.compile(r"(?m)^\[(\S+ (?:\(root-commit\) )?[0-9a-f]{7,40})\] (.+)")
 _DEFINITION = re.compile(
     r"(?m)^[ \t]{0,4}(?:[a-z]+ ){0,3}"
     r"(?:def|class|func(?: \([^)\n]{1,80}\))?|function|fn|type|interface|struct|enum) (\w{3,80})"
+    r"\b(?!,| \})"  # which would be an import
 )
 
 
@@ -78,6 +79,8 @@ class Notes:
         self._samples: deque[tuple[float, str]] = deque(maxlen=_SAMPLES_KEPT)
         for message in messages:
             self._note(message)
+        if self.unanswered >= len(self.talk) and not (self.steps or self.error):
+            self.unanswered = 0  # no reply is on record, which does not show that there was none
 
     def names(self) -> list[str]:
         """Those of the latest work, by how often, how lately and by whom they were used."""

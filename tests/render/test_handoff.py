@@ -1,5 +1,8 @@
 """The handoff, which is also a repair's summary, is enough to go on from and says nothing false."""
 
+import random
+import string
+
 import pytest
 from talk import SAMPLES, ClawTalk, Talk, text
 
@@ -168,3 +171,27 @@ def test_a_small_summary_keeps_the_request_of_a_long_turn(cr):
     path = talk.save()
     cr("fix", "--fit", "3000", path)
     assert "> Tidy every module" in cr.sent(path).partition("## In flight")[2]
+
+
+def test_no_half_of_a_secret_survives_a_cut(cr):
+    secret = "ghp_" + "".join(random.Random(1).choices(string.ascii_letters + string.digits, k=36))
+    talk = Talk()
+    talk.user("Please log in to the site for me. " * 2 + f"The token {secret} will do")
+    for padding in range(165, 200, 5):
+        talk.use(talk.call("Bash", command=f"make {'x' * padding} {secret}"), "no", is_error=True)
+        talk.use(
+            talk.call("Write", file_path="a", content=f"{'y' * (padding + 230)} {secret} " * 9)
+        )
+    for format in ("handoff", "html"):
+        out = cr("export", "--format", format, talk.save()).out
+        assert "masked" in out
+        assert secret[:10] not in out and secret[-8:] not in out
+
+
+def test_prompts_alone_are_not_called_unanswered(cr):
+    talk = Talk()
+    for _ in range(4):
+        talk.user()
+    out, sections = handoff(cr, talk.save())
+    assert "MARK-0002" in sections["The conversation"] and "MARK-0004" in sections["In flight"]
+    assert "no answer" not in out
