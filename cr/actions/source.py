@@ -12,12 +12,12 @@ from itertools import islice
 from cr.clients.client import Client
 from cr.clients.registry import all_clients, client_named
 from cr.errors import Trouble
-from cr.model.message import Message
-from cr.model.reader import Envelope
+from cr.model.message import Message, Text
+from cr.model.reader import Envelope, Role
 from cr.model.stream import Stream
 from cr.model.transcript import Transcript
 from cr.render.safe import shell_command
-from cr.storage.joined import Stretch, is_packed, joined, packed, unpacked
+from cr.storage.joined import MISSING, Stretch, is_packed, joined, packed, unpacked
 from cr.storage.lines import CHUNK, File, Json, chunks, parse_exactly, read_lines, spool
 from cr.storage.salvage import salvage
 from cr.storage.session import ARCHIVE, SESSION, SUBAGENT, Session, is_uuid
@@ -156,6 +156,9 @@ class Source(ExitStack):
     def messages(self, stream: Stream) -> Iterator[Message]:
         """All that the session holds, in the order of writing, after all that it inherits."""
         for stretch in self.home.inherited(self.session, self.opening, self):
+            if stretch is MISSING:
+                gap = "[The first turns of this session are in another file, which was not found]"
+                yield Message(Role.NOTICE, 0, [Text(gap)])
             for message in stream.in_file_order(joined([stretch])):
                 message.remark = message.remark or INHERITED
                 yield message

@@ -52,6 +52,9 @@ class Stretch(NamedTuple):
         return [self, Stretch(io.BytesIO(b"\n"), 1)] if is_open else [self]
 
 
+MISSING = Stretch(io.BytesIO(), 0)  # stands for a file that is gone
+
+
 def joined(stretches: list[Stretch]) -> File:
     return io.BufferedReader(_Joined(stretches), CHUNK)
 

@@ -22,6 +22,12 @@ REFUSED = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def configured(home):
+    (home / ".codex").mkdir()
+    configure()
+
+
 def test_the_samples_are_healthy(cr):
     reports = cr("check", SAMPLES / NEW, SAMPLES / OLD).reports
     assert len(reports) >= 23
@@ -207,7 +213,6 @@ def test_lines_are_numbered_only_in_a_paginated_file(cr):
 @pytest.mark.parametrize("sample", ["tools", "legacy"])
 def test_a_lost_header_is_made_again(cr, sample):
     thread = Rollout(sample)
-    configure()
     cr.mends(thread.save(lambda lines: zeroed(lines, 0)), "bad-header")
     header = thread.reread().header
     assert (header["id"], header["cwd"]) == (thread.id, "/home/dev/app")

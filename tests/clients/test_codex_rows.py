@@ -1,6 +1,7 @@
 """Repairs that span Codex's rollouts and databases: forks, the picker and the screen."""
 
 import fcntl
+import os
 import random
 import shutil
 import sqlite3
@@ -152,6 +153,7 @@ def test_a_fork_finds_its_place_in_a_parent_that_shrank(cr):
 def test_a_fork_without_its_parent_stands_alone_unless_it_is_a_copy(cr, home):
     fork = Rollout("fork")
     fork.parent.path.unlink()
+    assert "which was not found" in cr("export", fork.path).out
     assert "missing-parent" in cr.leaves(shutil.copyfile(fork.path, home / "copy.jsonl")).notes
     cr.mends(fork.path, "missing-parent")
     assert "history_base" not in fork.reread().header
@@ -194,8 +196,8 @@ def test_after_a_fault_at_any_step_the_next_run_finishes(cr, home, mode):
 
     steps, new = int(run("count", 0).err.split()[-1]), everything(home)
     assert new != old
-    # Failures differ from kills only in the tidying up, so a third of them will do.
-    for at in range(1, steps + 1, 1 if mode == "kill" else 3):
+    stride = 1 if os.environ.get("CR_TEST_CODEX") == "all" else 3
+    for at in range(1 + (mode == "fail" and stride > 1), steps + 1, stride):
         assert run(mode, at).status in ((-9,) if mode == "kill" else (0, 1, 2))
         for name, content in everything(home).items():
             assert content in (old.get(name), new.get(name)), (at, name)
@@ -232,6 +234,6 @@ def test_whatever_the_harm_a_repair_settles_and_sends_all_that_was_sent(cr, home
     assert [report for report in reports if report.get("status") != "ok"] == []
     assert sum(report["action"] == "fixed" for report in reports) > 40
     for path, numbers in sent().items():
-        if not (6 in numbers and 2 not in numbers):  # a compaction may have come to light
+        if numbers[:2] != [1, 5]:  # else a compaction is in force, and may have come to light
             assert [n for n in numbers if n in before[path]] == before[path], path
     assert {r["action"] for r in cr("fix", *paths).reports} == {"unchanged"}

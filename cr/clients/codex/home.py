@@ -14,7 +14,7 @@ from cr.clients.codex.places import home_of, name_of, own_home
 from cr.clients.home import Home
 from cr.errors import FAILURES
 from cr.model.times import seconds, timestamp
-from cr.storage.joined import Stretch
+from cr.storage.joined import MISSING, Stretch
 from cr.storage.lines import File, Json, string
 from cr.storage.session import ARCHIVE, SESSION, SUBAGENT, Session
 from cr.storage.step import Step
@@ -76,11 +76,12 @@ class CodexHome(Home):
         _steps(session).take(step)
 
     def inherited(self, session: Session, opening: Json, stack: ExitStack) -> list[Stretch]:
-        found = []
+        found, oldest = [], opening
         for path, base in lineage.ancestors(session.path, opening):
             file = stack.enter_context(lineage.opened(path))
             found.append(Stretch(file, lineage.cut_in(file, base.ordinal, base.offset)))
-        return found[::-1]
+            oldest = lineage.header_in(file)
+        return ([MISSING] if lineage.base_of(oldest) else []) + found[::-1]
 
     def side_files(self, session: Session, has_changed: bool) -> Iterator[str]:
         yield from super().side_files(session, has_changed)

@@ -91,6 +91,12 @@ def ordinal_in(data: Json | None) -> int | None:
     return ordinal if type(ordinal) is int else None
 
 
+def last_ordinal(file: File, end: int | None = None) -> int:
+    """Of the lines before `end`; 0 if none has one."""
+    lines = search_back(file, b'"ordinal"', file.seek(0, os.SEEK_END) if end is None else end)
+    return next((n for _, data in lines if (n := ordinal_in(data)) is not None), 0)
+
+
 def is_cut(file: File, offset: int, ordinal: int, slack: int = 0) -> bool:
     """Whether the lines before `offset` are those before `ordinal`, give or take `slack`."""
     if not 0 < offset <= file.seek(0, os.SEEK_END):
@@ -99,11 +105,10 @@ def is_cut(file: File, offset: int, ordinal: int, slack: int = 0) -> bool:
     end, following = file.read(1), file.readline(MAX_LINE)
     if end != b"\n" and following:
         return False
-    earlier = (ordinal_in(data) for _, data in search_back(file, b'"ordinal"', offset))
-    before, after = next(earlier, None), ordinal_in(parse(following))
+    before, after = last_ordinal(file, offset), ordinal_in(parse(following))
     # A resume may use the last ordinal again, and so the same one can stand on both sides.
     is_repeat = before == after == ordinal - 1
-    return (before or 0) < ordinal + slack and (is_repeat or after is None or after >= ordinal)
+    return before < ordinal + slack and (is_repeat or after is None or after >= ordinal)
 
 
 def cut_in(file: File, ordinal: int, recorded: int) -> int:

@@ -13,7 +13,7 @@ import sqlite3
 from cr.clients.codex import lineage
 from cr.clients.codex.database import HISTORY, connected, path_in
 from cr.clients.codex.places import home_of, name_of
-from cr.storage.lines import File, search_back
+from cr.storage.lines import File
 from cr.storage.step import Step
 
 _PLACE = "thread_history_projection_state"
@@ -75,8 +75,7 @@ def _forget_from(rows: sqlite3.Connection, rollout: str, ordinal: int) -> None:
 
 
 def _move(rows: sqlite3.Connection, rollout: str, file: File, following: int) -> None:
-    ends = search_back(file, b'"ordinal"', file.seek(0, os.SEEK_END))
-    following = min(following, (next((lineage.ordinal_in(d) for _, d in ends), 0) or 0) + 1)
+    following = min(following, lineage.last_ordinal(file) + 1)
     _forget_from(rows, rollout, following)
     turns = [tuple(turn)[:3] for turn in rows.execute(_TURNS, [rollout])]
     marks = [n for _, first, last in turns for n in (first, (last or 0) + 1)]

@@ -144,16 +144,24 @@ def fork_base(case: Case) -> Iterator[Finding]:
     for path, link in ancestors:
         with lineage.opened(path) as file:
             offset = lineage.cut_in(file, link.ordinal, link.offset)
+            end, last = file.seek(0, os.SEEK_END), lineage.last_ordinal(file)
         if offset != link.offset and path == parent:
             data["payload"]["history_base"]["end_byte_offset"] = offset
+            # A parent that has lost its end will give these ordinals to other turns.
+            is_cut_short = offset == end and last + 1 < link.ordinal
+            edits = _detached(case) if is_cut_short else [SetData(record, data)]
             detail = f"Its first turns have moved in {os.path.basename(path)}"
             steps = screen.steps_if_stale(path)
-            yield Finding("fork-offset", record, [SetData(record, data)], detail, steps=steps)
+            yield Finding(
+                "fork-offset", record, edits, detail, steps=steps, drops=_inherited_headers(case)
+            )
             return
         is_adrift = is_adrift or offset != link.offset
     if is_adrift:
         detail = "One of the rollouts that it continues has lost its own parent, or its place there"
-        yield Finding("missing-parent", record, _detached(case), detail)
+        yield Finding(
+            "missing-parent", record, _detached(case), detail, drops=_inherited_headers(case)
+        )
 
 
 def _standing_alone(record: Record, header: Json) -> Edit:
@@ -163,9 +171,13 @@ def _standing_alone(record: Record, header: Json) -> Edit:
     return SetData(record, header | {"ordinal": 0})
 
 
+def _inherited_headers(case: Case) -> list[Record]:
+    return [r for r in case.transcript.records if r.kind is HEADER and not r.line]
+
+
 def _detached(case: Case) -> list[Edit]:
     record, data = _header(case)
-    others = [r for r in case.transcript.records if r.kind is HEADER and not r.line]
+    others = _inherited_headers(case)
     return [_standing_alone(record, data), Place(record, None), *map(Drop, others)]
 
 
@@ -178,5 +190,5 @@ def inherited_turns(case: Case) -> Iterator[Finding]:
     is_whole = [r.offset + r.size for r in inherited[:-1]] == [r.offset for r in inherited[1:]]
     is_whole &= len(inherited) == transcript.inherited_count
     if not is_whole or any(record.raw is not None for record in inherited):
-        headers = [record for record in inherited if record.kind is HEADER]
+        headers = _inherited_headers(case)
         yield Finding("inherited-turns", _header(case)[0], _detached(case), drops=headers)
