@@ -72,7 +72,7 @@ def is_notice(item: Json) -> bool:
     origins = as_blocks(about.get("content_item_metadata"))
     sources = {type_of(mapping(origin).get("provenance")) for origin in origins}
     if sources == {"harness"}:
-        return True
+        return about.get("content_item_kinds") != ["compaction.summary"]
     parts = as_blocks(item.get("content"))
     return all(type_of(p) in TEXT_PARTS and not typed_words(string(p.get("text"))) for p in parts)
 
