@@ -50,7 +50,7 @@ def main(options: Json) -> int:
     name = choice(options, "--format", (*ENDINGS, "files"))
     name = name or ("files" if is_for_files else by_ending or "text")
     _refuse_contradictions(options, name)
-    groups = batches(options, lambda: pick(recent(), "Export which?"))
+    groups = batches(options, lambda: pick(recent(), "Export which?"), deleted=True)
     with Output("export", options if path else options | {"--json": True}) as output:
         if name == "files":
             from cr.cli.recovering import recover

@@ -1,7 +1,9 @@
 """What is left of a session after its transcript has gone."""
 
+import json
+
 import pytest
-from talk import OTHER, SESSION, Talk, dump, put
+from talk import OTHER, SAMPLES, SESSION, Talk, dump, put
 
 
 def entry(display, session=SESSION, at=0, **pastes):
@@ -100,8 +102,36 @@ def test_a_session_that_is_only_in_the_backups_is_searched(cr, history):
     found = cr("scan", "--said", "reply mark-0006")
     assert (found.report["kind"], found.report["path"]) == ("deleted", str(path))
     assert found.report["left"]["backup"]
+    assert "Reply MARK-0006" in cr("export", stdin=found.out).out
     assert cr("backup", "--restore", stdin=found.out).status == 0
     assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("form", ["text", "markdown", "html", "jsonl", "handoff"])
+def test_an_export_gives_what_is_left(cr, history, form):
+    subagent()
+    by_id = cr("export", "-f", form, SESSION[:8])
+    assert by_id.status == 0
+    assert "Build the importer" in by_id.out and "a cached narwhal" in by_id.out
+    assert "Still here" not in by_id.out
+    assert " deleted" in by_id.out and "no answer yet" not in by_id.out
+    assert form == "handoff" or "Survey the walrus" in by_id.out
+    assert cr.sh(f"cr-scan --said importer | cr-export -f {form}").out == by_id.out
+
+
+def test_the_prompts_of_a_codex_thread(cr, home):
+    rollout = next((SAMPLES / "codex").rglob("tools.jsonl")).read_bytes()
+    kept = json.loads(rollout.splitlines()[0])["payload"]["id"]
+    put(rollout, f"rollout-2026-05-01T00-00-00-{kept}.jsonl", ".codex/archived_sessions")
+    entries = [
+        {"session_id": id, "ts": 1_777_000_000, "text": "A walrus"} for id in (kept, SESSION)
+    ]
+    put(dump(entries), "history.jsonl", ".codex")
+    (report,) = deleted(cr("scan", "--said", "walrus"))
+    assert (report["client"], report["session"], report["title"]) == ("codex", SESSION, "A walrus")
+    assert report["modified"] == "2026-04-24T03:06:40Z"
+    for form in ("text", "handoff"):
+        assert "A walrus" in cr("export", "-f", form, report["path"]).out
 
 
 def test_a_file_outside_the_clients_folders_is_not_taken_for_deleted(cr):
@@ -110,3 +140,8 @@ def test_a_file_outside_the_clients_folders_is_not_taken_for_deleted(cr):
     assert cr("scan", "--said", "prompt").out == ""
     path.unlink()
     assert cr("scan", "--said", "prompt").report["kind"] == "deleted"
+
+
+def test_no_files_come_from_prompts_alone(cr, history):
+    result = cr.sh("cr-scan --all | cr-export -q -f files -o out")
+    assert (result.status, result.err) == (0, "")

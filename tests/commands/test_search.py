@@ -66,6 +66,7 @@ def test_only_what_was_said_matches(cr):
     image = {"type": "image", "source": {"type": "base64", "data": "walrus"}}
     queued = {"type": "queue-operation", "operation": "enqueue", "content": "a walrus"}
     reminder = "<system-reminder>Be brief</system-reminder>"
+    task = "<task-notification>Done</task-notification>"
     acts = [
         lambda talk: talk.user("a walrus"),
         lambda talk: talk.reply(text("a Walrus")),
@@ -83,13 +84,17 @@ def test_only_what_was_said_matches(cr):
         lambda talk: talk.use(talk.call(), "ok\n<system-reminder>walrus</system-reminder>\n"),
         lambda talk: talk.user("<command-name>/walrus</command-name>"),
         lambda talk: talk.user("Is <system-reminder> a walrus?\n" + reminder),
+        lambda talk: talk.user(f"{task}\nRead the output file to retrieve the result: walrus"),
     ]
     for number, act in enumerate(acts):
         saved(number, act)
     saved(20, lambda talk: talk.user("a walrus"), ClawTalk)
     saved(21, lambda talk: talk.use(talk.call(), "a walrus"), ClawTalk)
+    shell = {"role": "bashExecution", "command": "ls zoo", "output": "walrus"}
+    saved(22, lambda talk: talk.add("message", message=shell), ClawTalk)
+    assert numbers(cr("scan", "--said", "ls zoo")) == [22]
     assert numbers(cr("scan", "--said", "walrus")) == [0, 1, 2, 14, 15, 20]
-    assert numbers(cr("scan", "--said", "walrus", "--tools")) == [0, 1, 2, 3, 4, 14, 15, 20, 21]
+    assert numbers(cr("scan", "--said", "walrus", "--tools")) == [0, 1, 2, 3, 4, 14, 15, 20, 21, 22]
 
 
 def test_a_queued_prompt_counts_once_and_not_if_it_was_taken_back(cr):

@@ -64,6 +64,7 @@ _CONTINUE = "Continue from where you left off"
 _NOTICES = r"system-reminder|local-command-\w+|ide_\w+|task-notification|bash-std\w+"
 # A tag in the middle of a line is a notice only if it is closed: the user may be speaking of it.
 _NOTICE = rf"(?sm)^<({_NOTICES})>.*?(?:</\1>|\Z)|<({_NOTICES})>(?:(?!<\2>).)*?</\2>"
+_AFTER_TASK_NOTICE = r"(?<=</task-notification>)\n(Read the output file|Full transcript).*"
 _COMMAND = r"(?s)\s*<command-(?:message>.*?<command-)?name>([^<]*)"
 _TITLE_FIELDS, _TITLE_BYTES = ("customTitle", "aiTitle"), 1 << 14
 
@@ -203,7 +204,7 @@ class ClaudeReader(Reader):
             if command := self.bare_command(text):
                 arguments = text.partition("<command-args>")[2].partition("</command-args>")[0]
                 return f"{command} {arguments}" if arguments.strip() else ""
-            text = re.sub(_NOTICE, "", text)
+            text = re.sub(_NOTICE, "", re.sub(_AFTER_TASK_NOTICE, "", text))
             if text.startswith("<bash-input>"):  # as it was typed
                 text = text.replace("<bash-input>", "! ", 1).replace("</bash-input>", "", 1)
         return "" if text.startswith(_NOT_TYPED) else text.strip()

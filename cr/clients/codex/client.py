@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from cr.clients.client import Client
 from cr.clients.codex.home import CodexHome
 from cr.clients.codex.reader import CodexReader
+from cr.clients.codex.remains import deleted_sessions
 
 if TYPE_CHECKING:
     from cr.repair.case import Repairs
@@ -18,4 +19,4 @@ def _repairs() -> Repairs:
     return REPAIRS
 
 
-CLIENTS = [Client("codex", CodexHome(), CodexReader(), _repairs)]
+CLIENTS = [Client("codex", CodexHome(), CodexReader(), _repairs, deleted=deleted_sessions)]
