@@ -6,7 +6,7 @@ from typing import Any
 
 from cr.model.blocks import as_text, one_line, text_of, type_of, whole_characters
 from cr.model.message import Call, Message, Text, Thinking
-from cr.model.record import DELIBERATE, POINTER, PROGRESS, SUMMARY, Record
+from cr.model.record import DAMAGED, DELIBERATE, POINTER, PROGRESS, SUMMARY, Record
 from cr.model.stream import Stream
 from cr.repair.plan import Change, Plan
 from cr.storage.lines import Json, parse_exactly, string
@@ -35,6 +35,8 @@ class _Lines:
         self.stream = Stream(self.reader, tools=True, thinking=True)
         self.nodes = {r.id: r for r in (*plan.removed, *plan.transcript.records) if r.id}
         self.moved = {record for part in plan.other_sessions for record in part}
+        self.damaged = {record.line for record in plan.removed if record.kind is DAMAGED}
+        self.salvaged = {record.line for record in plan.transcript.records if record.offset < 0}
         self.gone = {record.id for record in plan.removed if record.id}
         findings = plan.applied[::-1]
         self.codes = {f.record.line: f.code for f in findings}
@@ -49,6 +51,10 @@ class _Lines:
         was, now = (None if line is None else parse_exactly(line) for line in (old, new))
         if was and now:
             before, after = self._difference(was, now, is_shortening)
+        elif old is None and record.line in self.damaged:
+            before, after = "in a damaged line, which the client skips", "on a sound line"
+        elif record.kind is DAMAGED and record.line in self.salvaged:
+            return None
         elif old is None:
             before, after = "not there", self._new(record, now or {})
         else:

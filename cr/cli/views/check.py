@@ -61,8 +61,8 @@ def _stats(report: Json) -> Iterator[Line]:
         "Longest lines": ", ".join(islice(longest, 3)),
         "Damaged lines": f"{stats['damaged_lines']:,}" + ", the last too" * stats["torn_last_line"],
         "Messages": f"{stats['messages']:,}, in {plural(stats['sessions'], 'session')}",
-        "Tool calls": f"{stats['calls']:,}; {stats['calls_without_result']:,} have no result",
-        "Tool results": f"{stats['results']:,}; {stats['results_without_call']:,} have no call",
+        "Tool calls": f"{stats['calls']:,}; {stats['calls_without_result']:,} without a result",
+        "Tool results": f"{stats['results']:,}; {stats['results_without_call']:,} without a call",
         "Failed requests": f"{stats['api_errors']:,}",
         "Compactions": f"{len(compactions)}, the last at line {compactions[-1]}"
         if compactions
