@@ -16,6 +16,7 @@ from cr.render.labels import counts_in_words
 from cr.render.markdown import as_markdown
 from cr.render.safe import inert
 from cr.render.text import as_jsonl, as_plain_text
+from cr.storage.decoding import expect
 from cr.storage.lines import File, Json
 from cr.storage.session import ARCHIVE, Session
 from cr.storage.writes import safe_name
@@ -81,6 +82,7 @@ class Export:
 
     def add(self, source: Source, out: File) -> Json:
         options, session = self.options, source.session
+        expect(source.stat.st_size)
         if self.mask:
             self.mask.masked.clear()
         if options.format == "handoff":

@@ -5,16 +5,18 @@ from __future__ import annotations
 import ntpath
 import posixpath
 import re
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 from cr.actions.source import Source
 from cr.errors import Trouble
 from cr.model import contents
+from cr.model.blocks import type_of
 from cr.model.contents import Content
-from cr.model.message import Call, Result
+from cr.model.message import Result, result_of
 from cr.model.operations import (
     Copy,
     Delete,
@@ -32,7 +34,7 @@ from cr.model.operations import (
 from cr.model.shell import changes_of
 from cr.model.stream import Stream
 from cr.model.times import seconds
-from cr.storage.lines import Json
+from cr.storage.lines import Json, string
 
 _LINES_TO_A_LATE_CALL = 50
 _ON_WINDOWS = re.compile(r"[A-Za-z]:[\\/]|\\\\")
@@ -113,7 +115,7 @@ def files_of(source: Source, wanted: Wanted) -> list[Json]:
     tools = source.reader.file_tools()
     if not tools:
         raise Trouble(f"how {source.client.name} changes files is not known")
-    files: dict[str, _History] = {}
+    files: dict[str, _History] = defaultdict(_History)
     for time, folder, operation in _operations(source, tools(source.session.path)):
         if wanted.until is None or (seconds(time) or 0) <= wanted.until:
             _apply(files, operation, folder, time)
@@ -133,13 +135,13 @@ def _apply(files: dict[str, _History], operation: Operation, folder: str, time: 
         for file in files.values():
             file.is_disturbed, file.is_watched = True, False
         return
-    file = files.setdefault(_absolute(operation.path, folder), _History())
+    file = files[_absolute(operation.path, folder)]
     if isinstance(operation, Unknown):
         file.is_disturbed, file.is_watched = True, False
     elif isinstance(operation, Read):
         file.see(operation, time)
     elif isinstance(operation, Move):
-        target = files.setdefault(_absolute(operation.to, folder), _History())
+        target = files[_absolute(operation.to, folder)]
         if target is not file:
             file.change(Delete(operation.path), time)
             target.change(Write(operation.to, "", is_new=not target.best), time)
@@ -150,6 +152,7 @@ def _apply(files: dict[str, _History], operation: Operation, folder: str, time: 
         file.change(operation, time)
 
 
+@lru_cache(1024)
 def _absolute(path: str, folder: str) -> str:
     system = ntpath if _ON_WINDOWS.match(path) or _ON_WINDOWS.match(folder) else posixpath
     return str(system.normpath(path if path.startswith("~") else system.join(folder, path)))
@@ -187,9 +190,9 @@ def _operations(source: Source, tools: FileTools) -> Iterator[tuple[str, str, Op
     for data, uses in _uses(source):
         # A damaged line may have been an edit.
         found: list[Operation] = [*tools.of_record(data)] if data is not None else [Unknown("")]
-        for use in uses:
+        for use in uses or ():
             found += tools.of_use(use)
-        if data and (envelope := source.reader.envelope(data)):
+        if data and (found or uses is None) and (envelope := source.reader.envelope(data)):
             time, folder = envelope.time or time, envelope.folder or folder
         while found and copies and copies[-1].time <= time:
             yield from _read_copy(copies.pop(), source)
@@ -199,34 +202,44 @@ def _operations(source: Source, tools: FileTools) -> Iterator[tuple[str, str, Op
         yield from _read_copy(copy, source)
 
 
-def _uses(source: Source) -> Iterator[tuple[Json | None, list[ToolUse]]]:
-    """Each record, with the calls that it answers. A quick tool's result can precede its call."""
-    stream = Stream(source.reader, tools=True)
-    calls: dict[str, Call] = {}
+def _uses(source: Source) -> Iterator[tuple[Json | None, list[ToolUse] | None]]:
+    """Each record with the calls that it answers, or None if it has no content.
+
+    A quick tool's result can stand above its call. It waits for that, and so does all below it.
+    """
+    stream, blocks_of = Stream(source.reader), source.reader.blocks
+    calls: dict[str, Json] = {}
     done: set[str] = set()  # a line that was copied is still one call
-    waiting: deque[tuple[Json | None, list[Result]]] = deque()
+    waiting: deque[tuple[Json | None, list[Result] | None]] = deque()
 
-    def release(room: int) -> Iterator[tuple[Json | None, list[ToolUse]]]:
-        while waiting and (len(waiting) > room or all(r.call_id in calls for r in waiting[0][1])):
-            data, results = waiting.popleft()
-            done.update(result.call_id for result in results)
-            pairs = ((calls.pop(r.call_id), r) for r in results if r.call_id in calls)
-            yield (
-                data,
-                [ToolUse(c.name, c.input, r.text, r.has_failed, data or {}) for c, r in pairs],
-            )
+    def answered() -> tuple[Json | None, list[ToolUse] | None]:
+        data, results = waiting.popleft()
+        uses = []
+        for result in results or ():
+            if call := calls.pop(result.call_id, None):
+                done.add(result.call_id)
+                name, asked = string(call.get("name")), call.get("input")
+                uses.append(ToolUse(name, asked, result.text, result.has_failed, data or {}))
+        return data, None if results is None else uses
 
-    for line, data, remark in stream.records(source.file):
-        results = []
-        message = data and not stream.is_torn(remark) and stream.message(data, line)
-        for part in message.parts if message else ():
-            if type(part) is Call and part.id not in done:
-                calls[part.id] = part
-            elif type(part) is Result and part.call_id not in done:
-                results.append(part)
-        waiting.append((data, results))
-        yield from release(_LINES_TO_A_LATE_CALL)
-    yield from release(0)
+    for _, data, remark in stream.records(source.file):
+        blocks = blocks_of(data) if data and not stream.is_torn(remark) else ()
+        results: list[Result] = []
+        for block in blocks:
+            if (kind := type_of(block)) == "tool_use":
+                if (name := string(block.get("id"))) not in done:
+                    calls[name] = block
+            elif kind == "tool_result" and string(block.get("tool_use_id")) not in done:
+                results.append(result_of(block))
+        waiting.append((data, results if blocks else None))
+        while waiting and (
+            not (first := waiting[0][1])
+            or first[-1].call_id in calls
+            or len(waiting) > _LINES_TO_A_LATE_CALL
+        ):
+            yield answered()
+    while waiting:
+        yield answered()
 
 
 def _read_copy(copy: Copy, source: Source) -> Iterator[tuple[str, str, Operation]]:

@@ -16,7 +16,6 @@ A content is a value, so an earlier state costs nothing to keep.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
@@ -26,7 +25,6 @@ from cr.model.operations import Edit, Hunk, Patch, Read, Write
 GAP = "\0gap\0"
 LF, CRLF, ODD = "\n", "\r\n", "odd"  # ODD: mixed line ends, or not UTF-8
 _BOM = "\ufeff"
-_NOT_UTF8 = re.compile("[\udc80-\udcff]")
 _MOST_LINES = 2_000_000  # a greater line number is damage
 
 NEVER_WHOLE = "the session saw only parts of it"
@@ -70,7 +68,7 @@ def exactly(text: str) -> Content:
     if "\r" in text:
         plain = text.replace(CRLF, LF)
         ends = CRLF if "\r" not in plain and plain.replace(LF, CRLF) == text else ODD
-    if not text.isascii() and _NOT_UTF8.search(text):
+    if not text.isascii() and text.encode(errors="replace") != text.encode(errors="ignore"):
         ends = ODD
     return Content(plain.split(LF), True, ends, text)
 
@@ -122,6 +120,8 @@ def _with_lines(old: Content, line: int, shown: list[str], total: int = 0) -> Co
     held = lines[start:end]
     if not _agree(held, shown) or (total and total != len(lines)):
         return _with_lines(Content(ends=old.ends), line, shown, total)
+    if GAP not in held and lines is old.lines:
+        return old
     if GAP in held:
         filled = [new if one == GAP else one for one, new in zip(held, shown, strict=True)]
         lines = [*lines[:start], *filled, *lines[end:]]
@@ -131,9 +131,9 @@ def _with_lines(old: Content, line: int, shown: list[str], total: int = 0) -> Co
 def before(old: Content, hunks: Sequence[Hunk]) -> Content:
     """`old` as the diff of the next change shows it to be."""
     new = old
-    for _ in range(2):  # a late hunk that contradicts `old` drops the earlier hunks with it
-        for hunk in hunks:
-            new = _with_lines(new, hunk.line, hunk.old)
+    # A late hunk that contradicts `old` drops the earlier hunks with it, so they come twice.
+    for hunk in (*hunks, *hunks[:-1]):
+        new = _with_lines(new, hunk.line, hunk.old)
     # What only a diff has shown may have had tabs.
     return new if new.lines == old.lines else new._replace(doubt=new.doubt or NEVER_WHOLE)
 

@@ -1,9 +1,11 @@
-"""A message as people and tools read it: who spoke, when, and its typed parts."""
+"""A message as people and tools read it: who spoke, when, and its typed parts.
+
+These are plain classes, since importing dataclasses would slow the start of every command.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -12,21 +14,21 @@ from cr.model.reader import Role
 from cr.storage.lines import Json, mapping, string
 
 
-@dataclass(eq=False, repr=False)
 class Text:
-    text: str
+    def __init__(self, text: str) -> None:
+        self.text = text
 
 
-@dataclass(eq=False, repr=False)
 class Thinking:
-    text: str
+    def __init__(self, text: str) -> None:
+        self.text = text
 
 
-@dataclass(eq=False, repr=False)
 class Call:
-    id: str
-    name: str
-    input: Any
+    def __init__(self, id: str, name: str, input: Any) -> None:
+        self.id = id
+        self.name = name
+        self.input = input
 
     @cached_property
     def text(self) -> str:
@@ -37,19 +39,19 @@ class Call:
         return "\n".join(f"{name}:{chr(10) if chr(10) in v else ' '}{v}" for name, v in values)
 
 
-@dataclass(eq=False, repr=False)
 class Result:
-    call_id: str
-    text: str
-    has_failed: bool
-    call: Call | None  # None if the call is not in what was read
+    def __init__(self, call_id: str, text: str, has_failed: bool, call: Call | None) -> None:
+        self.call_id = call_id
+        self.text = text
+        self.has_failed = has_failed
+        self.call = call  # None if the call is not in what was read
 
 
-@dataclass(eq=False, repr=False)
 class Media:
-    kind: str  # image or document
-    media_type: str
-    base64: str
+    def __init__(self, kind: str, media_type: str, base64: str) -> None:
+        self.kind = kind  # image or document
+        self.media_type = media_type
+        self.base64 = base64
 
     @property
     def text(self) -> str:
@@ -59,16 +61,28 @@ class Media:
 Part = Text | Thinking | Call | Result | Media
 
 
-@dataclass(eq=False, repr=False)
 class Message:
-    role: Role
-    line: int
-    parts: list[Part]  # none for a BOUNDARY or DAMAGE
-    time: str = ""
-    remark: str = ""
-    words: str = ""  # of a USER message: what the user typed
-    data: Json | None = None  # the record, for what only its client can tell from it
-    starts_session: str = ""  # the id of another session in the same file, if `Turns` found one
+    def __init__(
+        self,
+        role: Role,
+        line: int,
+        parts: list[Part],
+        time: str = "",
+        remark: str = "",
+        words: str = "",
+        data: Json | None = None,
+        starts_session: str = "",
+    ) -> None:
+        self.role = role
+        self.line = line
+        self.parts = parts  # none for a BOUNDARY or DAMAGE
+        self.time = time
+        self.remark = remark
+        self.words = words  # of a USER message: what the user typed
+        self.data = data  # the record, for what only its client can tell from it
+        self.starts_session = (
+            starts_session  # the id of another session in the same file, if `Turns` found one
+        )
 
 
 def parts_of(block: Any, calls: dict[str, Call]) -> Iterator[Part]:
@@ -82,14 +96,22 @@ def parts_of(block: Any, calls: dict[str, Call]) -> Iterator[Part]:
         calls[call.id] = call
         yield call
     elif kind.endswith("tool_result"):
-        content, name = as_blocks(block.get("content")), string(block.get("tool_use_id"))
-        said = "\n".join(_said(inner) for inner in content if type_of(inner) not in MEDIA_TYPES)
-        yield Result(name, said, bool(block.get("is_error")), calls.pop(name, None))
-        yield from (_media(inner) for inner in content if type_of(inner) in MEDIA_TYPES)
+        result, content = result_of(block), block.get("content")
+        result.call = calls.pop(result.call_id, None)
+        yield result
+        if type(content) is not str:
+            yield from (_media(b) for b in as_blocks(content) if type_of(b) in MEDIA_TYPES)
     elif kind in MEDIA_TYPES:
         yield _media(block)
     elif kind == "thinking" and (text := string(block.get("thinking"))).strip():
         yield Thinking(text)
+
+
+def result_of(block: Json) -> Result:
+    said = block.get("content")
+    if type(said) is not str:
+        said = "\n".join([_said(b) for b in as_blocks(said) if type_of(b) not in MEDIA_TYPES])
+    return Result(string(block.get("tool_use_id")), said, bool(block.get("is_error")), None)
 
 
 def _said(block: Any) -> str:

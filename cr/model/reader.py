@@ -138,12 +138,12 @@ class Reader(ABC):
     def error_text(self, data: Json) -> str:
         return text_of(self.blocks(data))
 
-    def words_of(self, data: Json) -> str:
-        """What the user typed in this record, if anything."""
+    def words_of(self, data: Json, blocks: list[Any] | None = None) -> str:
+        """What the user typed in this record, or in these of its blocks, if anything."""
         if self.role(data) is not Role.USER:
             return ""
-        said = [block for block in self.blocks(data) if type_of(block) == "text"]
-        return self.typed_words(text_of(said))
+        blocks = self.blocks(data) if blocks is None else blocks
+        return self.typed_words(text_of([b for b in blocks if type_of(b) in ("text", "")]))
 
     def without_torn_end(self, fragment: Json, holder: str, key: str) -> Json | None:
         """For `torn`, where `fragment[holder][key]` is the content. None if it says nothing."""

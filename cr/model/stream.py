@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from cr.model.blocks import CALL_TYPES, MEDIA_TYPES, type_of
-from cr.model.message import Call, Media, Message, Part, Result, Text, Thinking, parts_of
+from cr.model.message import Call, Media, Message, Part, Result, Text, parts_of
 from cr.model.reader import Reader, ReadLine, Role
 from cr.model.record import Record
 from cr.model.replay import Replay
@@ -16,6 +16,7 @@ from cr.storage.salvage import salvage
 
 OVERSIZED = 8 << 20
 _TORN, _SALVAGED, _SUBAGENT = "from a half-written line", "from a damaged line", "subagent"
+_USER, _BOUNDARY = Role.USER, Role.BOUNDARY  # quicker to look up, once for each record
 _COUNTS = ("messages", "malformed", "oversized", "no_text", "base64_omitted", "tools_omitted")
 
 
@@ -102,52 +103,53 @@ class Stream:
     def message(
         self, data: Json, line: int, remark: str = "", blocks: list[Any] | None = None
     ) -> Message | None:
-        reader = self.reader
+        reader, counts, on_text = self.reader, self.counts, self.on_text
         role = reader.role(data)
         if role is None:
             return None
-        if role is Role.BOUNDARY:
+        if role is _BOUNDARY:
             return Message(role, line, [])
         parts: list[Part] = []
         for block in reader.blocks(data) if blocks is None else blocks:
-            if self.tools or not self._leaves_out(block):
-                parts += parts_of(block, self._calls)
-            elif self.on_text:
-                for part in parts_of(block, {}):
-                    self.on_text(part.text)
-        if self.on_text:
-            for part in parts:
-                self.on_text(part.text)
-        if parts and not self.thinking:
-            parts = [part for part in parts if type(part) is not Thinking]
+            kind = type_of(block)
+            if kind == "thinking":
+                is_shown = self.thinking
+            elif not (is_shown := self.tools or kind == "text" or not _is_tool(kind)):
+                counts["tools_omitted"] += 1
+                if type(content := block.get("content")) is list:
+                    counts["base64_omitted"] += sum(type_of(b) in MEDIA_TYPES for b in content)
+            if is_shown or on_text:
+                for part in parts_of(block, self._calls):
+                    if on_text:
+                        on_text(part.text)
+                    if is_shown:
+                        parts.append(part)
         if not parts:
-            self.counts["no_text"] += 1
+            counts["no_text"] += 1
             return None
-        self.counts["messages"] += 1
-        media = [part for part in parts if type(part) is Media]
-        for medium in media:
-            self.counts["base64_omitted"] += not (self.images and medium.kind == "image")
+        counts["messages"] += 1
+        has_media = has_text = False
+        for part in parts:
+            if type(part) is Text:
+                has_text = True
+            elif type(part) is Media:
+                has_media = True
+                counts["base64_omitted"] += not (self.images and part.kind == "image")
         words = ""
-        if role is Role.USER:
-            words = reader.typed_words("\n".join([p.text for p in parts if type(p) is Text]))
+        if role is _USER:
+            words = reader.words_of(data, blocks) if has_text else ""
             if type(parts[0]) is Result:
                 role = Role.TOOL
-            elif not (words or media):
+            elif not (words or has_media):
                 role = Role.NOTICE
         envelope = reader.envelope(data)
         if envelope and envelope.is_subagent:
             remark = remark or _SUBAGENT
         return Message(role, line, parts, envelope.time if envelope else "", remark, words, data)
 
-    def _leaves_out(self, block: Any) -> bool:
-        """Whether it is a call or a result, which is then counted instead of decoded."""
-        kind = type_of(block)
-        if kind not in CALL_TYPES and not kind.endswith("tool_result"):
-            return False
-        self.counts["tools_omitted"] += 1
-        if type(content := block.get("content")) is list:
-            self.counts["base64_omitted"] += sum(type_of(b) in MEDIA_TYPES for b in content)
-        return True
+
+def _is_tool(kind: str) -> bool:
+    return kind in CALL_TYPES or kind.endswith("tool_result")
 
 
 def _pair_id(block: Any) -> str | None:

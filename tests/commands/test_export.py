@@ -147,3 +147,45 @@ def test_branches_and_second_sessions_are_marked(cr, kind, name):
     before, dead_end, reply = out.split("abandoned branch")
     assert "Times are UTC" in before and "Dead end" in dead_end and "Going there" in reply[:20]
     assert out.count(f"Another session starts here: {OTHER}") == 1
+
+
+def test_a_queued_prompt_is_there_once_for_each_time_it_was_typed(cr):
+    talk = Talk(1)
+
+    def queue(operation, content=None, time="2026-05-01T00:01:15.000Z"):
+        row = {"type": "queue-operation", "operation": operation, "content": content}
+        talk.records.append(row | {"timestamp": time, "sessionId": SESSION})
+
+    for words in ("Also the docs", "go", "go", "no"):
+        queue("enqueue", words)
+        queue("remove")
+    talk.reply(text("Under way"), timestamp="2026-05-01T00:01:10.000Z")
+    talk.add("attachment", attachment={"type": "queued_command", "prompt": "Also the docs"})
+    talk.user("go")
+    talk.user("Another thing")
+    talk.reply()
+    rows = cr("export", "-f", "jsonl", talk.save()).reports
+    said = [row["text"] for row in rows if row["role"] == "user"]
+    assert said[1:] == ["Also the docs", "go", "Another thing", "go", "no"]
+
+
+@pytest.mark.parametrize(
+    "wrapped",
+    [
+        "[Telegram Ann id:12 +5m 2026-02-01 10:00 UTC] Water the plants\n[message_id: 7]",
+        'Sender (untrusted metadata):\n```json\n{"id": 7}\n```\n\n[Sun 2026-02-01 10:00 UTC] {}',
+        'Conversation info: ⟦openclaw:ctx⟧\n```json\n{"id": 7}\n```\n\n{}',
+        "System: [2026-02-01 10:00:00 UTC] Exec finished (id 7)\n\n{}",
+        "[Chat messages since your last reply - for context]\nBo: id 7\n\n"
+        "[Current message - respond to this]\n{}",
+        '<skill name="garden" location="/a">\nid 7\n</skill>\n\n{}',
+    ],
+)
+def test_openclaws_wrappers_are_not_the_users_words(cr, wrapped):
+    talk = ClawTalk()
+    talk.user("Read HEARTBEAT.md if it exists (workspace context).")
+    talk.user(wrapped.replace("{}", "Water the plants"))
+    assert cr("scan", talk.save()).report["title"] == "Water the plants"
+    assert [row["role"] for row in cr("export", "-f", "jsonl", talk.save()).reports] == [
+        "notice", "user",
+    ]  # fmt: skip

@@ -60,8 +60,8 @@ class ClaudeFiles(FileTools):
             yield Unknown(path)
 
     def of_record(self, data: Json) -> Iterator[Operation]:
-        attachment = mapping(data.get("attachment"))
-        if path := string(attachment.get("filename")):
+        attachment = data.get("attachment")
+        if type(attachment) is dict and (path := string(attachment.get("filename"))):
             if attachment.get("type") == "edited_text_file":
                 yield Unknown(path)
             elif attachment.get("type") == "file" and not attachment.get("truncated"):
@@ -112,11 +112,16 @@ def _read_as_shown(path: str, asked: Json, output: str) -> Iterator[Read]:
 
 
 def _lines_read(path: str, text: str, line: int, total: int) -> Iterator[Read]:
-    lines = text.split("\n")
-    if len(text) < _LONGEST_LINE or _LONGEST_LINE not in map(len, lines):
-        yield Read(path, text, line == 1 and len(lines) == max(total, not text), line, True, total)
-    elif uncut := [*map(len, lines)].index(_LONGEST_LINE):
-        yield Read(path, "\n".join(lines[:uncut]), False, line, True, total)
+    """Only down to a line that the tool may have cut."""
+    step = _LONGEST_LINE // 2  # such a line covers one of these stretches
+    if any(text.find("\n", at, at + step) < 0 for at in range(0, len(text) - step + 1, step)):
+        lines = text.split("\n")
+        if _LONGEST_LINE in (lengths := [*map(len, lines)]):
+            if uncut := lengths.index(_LONGEST_LINE):
+                yield Read(path, "\n".join(lines[:uncut]), False, line, True, total)
+            return
+    is_whole = line == 1 and text.count("\n") + 1 == max(total, not text)
+    yield Read(path, text, is_whole, line, True, total)
 
 
 def _original(path: str, done: Json) -> Iterator[Read]:
@@ -174,12 +179,12 @@ def _hunk(hunk: Json, has_tabs: bool) -> Hunk:
     shown = hunk.get("lines")
     lines = [string(line).removesuffix("\r") for line in shown] if type(shown) is list else []
     if has_tabs:
-        lines = [line[:1] + _with_tabs(line[1:]) for line in lines]
+        lines = [_with_tabs(line) if line[1:3] == "  " else line for line in lines]
     old = [line[1:] for line in lines if line[:1] in " -"]
     new = [line[1:] for line in lines if line[:1] in " +"]
     return Hunk(old, new, max(_number(hunk.get("oldStart")), 1))
 
 
 def _with_tabs(line: str) -> str:
-    depth = (len(line) - len(line.lstrip(" "))) // 2
-    return "\t" * depth + line[2 * depth :]
+    depth = (len(line) - 1 - len(line[1:].lstrip(" "))) // 2
+    return line[0] + "\t" * depth + line[1 + 2 * depth :]

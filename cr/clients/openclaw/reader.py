@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from cr.clients.openclaw.wrappers import unwrapped
 from cr.model.blocks import as_blocks, text_block, type_of
 from cr.model.reader import Envelope, Reader, Role, total
 from cr.model.record import (
@@ -146,6 +147,15 @@ class PiReader(Reader):
         if message.get("content") or message.get("role") in ("assistant", "bashExecution"):
             return None
         return [value for key, value in message.items() if key not in _MESSAGE_FIELDS]
+
+    def typed_words(self, text: str) -> str:
+        return super().typed_words(unwrapped(text))
+
+    def words_of(self, data: Json, blocks: list[Any] | None = None) -> str:
+        message = mapping(data.get("message"))
+        if message.get("role") == "bashExecution":  # without the command's output
+            return f"! {string(message.get('command'))}"
+        return super().words_of(data, blocks)
 
     def file_tools(self) -> type[FileTools]:
         from cr.clients.openclaw.files import PiFiles
