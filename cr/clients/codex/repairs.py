@@ -39,6 +39,7 @@ REPAIRS = Repairs(
         size.bad_images,
         media.request_size,
         tool_pairs.stray_results,
+        listing.rows,
     ],
     last=[
         tool_pairs.open_calls,
@@ -48,6 +49,5 @@ REPAIRS = Repairs(
         sessions.no_messages,
         size.huge_file,
         structure.inherited_turns,
-        listing.rows,
     ],
 )

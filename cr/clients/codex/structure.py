@@ -55,7 +55,11 @@ def header(case: Case) -> Iterator[Finding]:
         found = None  # the header of the parent that a fork has copied
     found = found or transcript.new_record(encode(_new_header(case, said)), own[0])
     above = transcript.records[transcript.inherited_count - 1] if transcript.inherited else None
-    yield Finding("bad-header", own[0], [Place(found, above), *map(Drop, junk)], drops=junk)
+    detail = ""
+    if found.offset < 0 and said[0].id not in (None, "1") and len(junk) < 2:
+        detail = "The header is gone, and with it the name of the rollout that this one continued"
+    edits = [Place(found, above), *map(Drop, junk)]
+    yield Finding("bad-header", own[0], edits, detail, drops=junk)
 
 
 def _new_header(case: Case, first: list[Record]) -> Json:
@@ -139,8 +143,8 @@ def fork_base(case: Case) -> Iterator[Finding]:
         yield Finding("missing-parent", record, [_standing_alone(record, data)], detail)
         return
     ancestors = list(lineage.ancestors(case.path, data))
-    oldest = lineage.base_of(lineage.header_at(ancestors[-1][0]))
-    is_adrift = bool(oldest and home_of(case.path))
+    oldest = lineage.header_at(ancestors[-1][0])
+    is_adrift = bool((not oldest or lineage.base_of(oldest)) and home_of(case.path))
     for path, link in ancestors:
         with lineage.opened(path) as file:
             offset = lineage.cut_in(file, link.ordinal, link.offset)
@@ -158,7 +162,7 @@ def fork_base(case: Case) -> Iterator[Finding]:
             return
         is_adrift = is_adrift or offset != link.offset
     if is_adrift:
-        detail = "One of the rollouts that it continues has lost its own parent, or its place there"
+        detail = "One of the rollouts that it continues has lost its header or its own parent"
         yield Finding(
             "missing-parent", record, _detached(case), detail, drops=_inherited_headers(case)
         )

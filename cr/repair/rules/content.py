@@ -129,7 +129,10 @@ def _sound_result(block: Any) -> Any:
 
 def lone_surrogates(case: Case) -> Iterator[Finding]:
     code = "lone-surrogate"
-    for record in case.replay.having(LOOSE):
+    records = case.replay.having(LOOSE)
+    if case.habits.skips_loose_lines:  # then the lines that are only shown are lost too
+        records = [record for record in case.replay.records if record.flags & LOOSE]
+    for record in records:
         data = case.transcript.exact_data(record)
         links = {k: data[k] for k in case.editor.link_keys if k in data}
         if (whole := _whole(data) | links) != data:  # ids are not sent, and must still match

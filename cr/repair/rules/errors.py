@@ -14,6 +14,7 @@ from cr.repair.finding import Finding
 _NO_ANSWER = {
     "accidental-branch", "line-order", "stale-leaf", "hidden", "no-final-newline", "missing-row",
     "stale-path", "empty-preview", "stale-screen", "fork-offset", "missing-ordinal",
+    "provider-gone",
 }  # fmt: skip
 
 
