@@ -5,7 +5,7 @@ from __future__ import annotations
 import ntpath
 import posixpath
 import re
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -15,21 +15,17 @@ from cr.actions.source import Source
 from cr.errors import Trouble
 from cr.model import contents
 from cr.model.blocks import type_of
-from cr.model.contents import Content
+from cr.model.file_history import FileHistory
 from cr.model.message import Result, result_of
 from cr.model.operations import (
     Copy,
-    Delete,
-    Edit,
     FileTools,
     Move,
     Operation,
-    Patch,
     Read,
     Shell,
     ToolUse,
     Unknown,
-    Write,
 )
 from cr.model.shell import changes_of
 from cr.model.stream import Stream
@@ -53,69 +49,12 @@ class Wanted(NamedTuple):
         return any(path.endswith(f"/{end}") for end in ends)
 
 
-class _History:
-    """One file in the course of a session."""
-
-    def __init__(self) -> None:
-        self.now = Content()
-        self.is_disturbed = False  # something may have changed it since `now` was last seen whole
-        self.is_watched = False  # the client would have recorded it if something had
-        self.is_changed = False  # by one of the session's tools
-        self.is_deleted = self.is_moved = False
-        # The state to hand out, and the one before the first change; None if there was no file.
-        self.best: tuple[str, Content] | None = None
-        self.start: tuple[str, Content | None] | None = None
-        self.last_exact = ""
-
-    def see(self, read: Read, time: str) -> None:
-        if self.is_disturbed and self.now.why_partial():
-            self.now, self.is_disturbed = Content(ends=self.now.ends), False
-        was_whole, self.is_watched = not self.now.why_partial(), read.is_whole
-        self.now = contents.seen(self.now, read)
-        if read.is_whole:
-            self.is_disturbed = self.is_deleted = self.is_moved = False
-        # A glimpse of a later state is worth less than the state that the session left.
-        if (
-            not self.now.why_partial()
-            and (read.is_whole or not was_whole)
-            or not (self.is_changed or self.last_exact)
-        ):
-            self._keep(time)
-
-    def change(self, change: Write | Edit | Patch | Delete, time: str) -> None:
-        old = self.now
-        is_vouched = self.is_watched and isinstance(change, Edit) and change.is_watched
-        if self.is_disturbed and not is_vouched:
-            old = old._replace(doubt=old.doubt or contents.DISTURBED)
-        if isinstance(change, Edit):
-            old = contents.before(old, change.shown)
-        if not self.is_changed:
-            self.start = time, None if isinstance(change, Write) and change.is_new else old
-        self.is_changed, self.is_disturbed, self.is_moved = True, False, False
-        self.is_watched, self.is_deleted = True, isinstance(change, Delete)
-        if isinstance(change, Write):
-            self.now = contents.written(old, change)
-        elif isinstance(change, Edit):
-            self.now = contents.edited(old, change)
-        elif isinstance(change, Patch):
-            self.now = contents.patched(old, change)
-        else:
-            self.now, self.best = Content(), (time, old)
-            return
-        self._keep(time)
-
-    def _keep(self, time: str) -> None:
-        self.best = time, self.now
-        if not self.now.why_partial():
-            self.last_exact = time
-
-
 def files_of(source: Source, wanted: Wanted) -> list[Json]:
     """The state of each file that the session changed or saw. `content` is None if it had none."""
     tools = source.reader.file_tools()
     if not tools:
         raise Trouble(f"how {source.client.name} changes files is not known")
-    files: dict[str, _History] = defaultdict(_History)
+    files: dict[str, FileHistory] = {}
     for time, folder, operation in _operations(source, tools(source.session.path)):
         if wanted.until is None or (seconds(time) or 0) <= wanted.until:
             _apply(files, operation, folder, time)
@@ -123,33 +62,25 @@ def files_of(source: Source, wanted: Wanted) -> list[Json]:
     return [state for state in found if state]
 
 
-def _apply(files: dict[str, _History], operation: Operation, folder: str, time: str) -> None:
+def _apply(files: dict[str, FileHistory], operation: Operation, folder: str, time: str) -> None:
     if isinstance(operation, Shell):
-        calm = [(path, file) for path, file in files.items() if not file.is_disturbed]
-        if calm:
-            may_change = changes_of(operation.command)
-            for path, file in calm:
-                file.is_disturbed = may_change(path[max(path.rfind("/"), path.rfind("\\")) + 1 :])
-        return
-    if not operation.path:  # which file it was is not known either
+        calm = [file for file in files.values() if not file.is_suspected]
+        may_change = changes_of(operation.command if calm else "")
+        for file in calm:
+            if may_change(file.name):
+                file.add(operation, time)
+    elif not operation.path:  # which file it was is not known either
         for file in files.values():
-            file.is_disturbed, file.is_watched = True, False
-        return
-    file = files[_absolute(operation.path, folder)]
-    if isinstance(operation, Unknown):
-        file.is_disturbed, file.is_watched = True, False
-    elif isinstance(operation, Read):
-        file.see(operation, time)
+            file.add(operation, time)
     elif isinstance(operation, Move):
-        target = files[_absolute(operation.to, folder)]
-        if target is not file:
-            file.change(Delete(operation.path), time)
-            target.change(Write(operation.to, "", is_new=not target.best), time)
-            assert file.best
-            target.now, target.best, file.is_moved = file.best[1], file.best, True
-            target.last_exact = "" if target.now.why_partial() else time
+        _file(files, operation.path, folder).move_to(_file(files, operation.to, folder), time)
     else:
-        file.change(operation, time)
+        _file(files, operation.path, folder).add(operation, time)
+
+
+def _file(files: dict[str, FileHistory], path: str, folder: str) -> FileHistory:
+    path = _absolute(path, folder)
+    return files.get(path) or files.setdefault(path, FileHistory(path))
 
 
 @lru_cache(1024)
@@ -158,7 +89,8 @@ def _absolute(path: str, folder: str) -> str:
     return str(system.normpath(path if path.startswith("~") else system.join(folder, path)))
 
 
-def _state(path: str, file: _History, wanted: Wanted) -> Json | None:
+def _state(path: str, file: FileHistory, wanted: Wanted) -> Json | None:
+    file.catch_up()
     kept = file.start if wanted.is_start else file.best
     if not kept:
         return None

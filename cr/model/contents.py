@@ -24,7 +24,7 @@ from cr.model.operations import Edit, Hunk, Patch, Read, Write
 
 GAP = "\0gap\0"
 LF, CRLF, ODD = "\n", "\r\n", "odd"  # ODD: mixed line ends, or not UTF-8
-_BOM = "\ufeff"
+BOM = "\ufeff"
 _MOST_LINES = 2_000_000  # a greater line number is damage
 
 NEVER_WHOLE = "the session saw only parts of it"
@@ -41,7 +41,7 @@ class Content(NamedTuple):
     doubt: str = ""
 
     def why_partial(self) -> str:
-        return NEVER_WHOLE if GAP in self.lines else self.doubt
+        return NEVER_WHOLE if self.raw is None and GAP in self.lines else self.doubt
 
     def text(self) -> str:
         if self.raw is not None:
@@ -86,8 +86,8 @@ def seen(old: Content, read: Read) -> Content:
         new = _with_lines(old, read.line, lines, read.total)
         new = new._replace(ends=CRLF) if has_crlf and not new.ends else new
     elif read.hides_crlf and new.ends == LF:
-        if old.lines[0].startswith(_BOM) and not read.text.startswith(_BOM):
-            new.lines[0] = _BOM + new.lines[0]
+        if old.lines[0].startswith(BOM) and not read.text.startswith(BOM):
+            new.lines[0] = BOM + new.lines[0]
         if new.lines == old.lines and not old.doubt:
             return old
         new = Content(new.lines, True, old.ends, None, UNKNOWN_BYTES * (old.ends == ODD))
@@ -98,7 +98,7 @@ def seen(old: Content, read: Read) -> Content:
 
 
 def _loose(line: str) -> str:
-    return line.replace("\t", "  ").removeprefix(_BOM)
+    return line.replace("\t", "  ").removeprefix(BOM)
 
 
 def _agree(held: Sequence[str], shown: Sequence[str]) -> bool:
