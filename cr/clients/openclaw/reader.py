@@ -162,12 +162,6 @@ class PiReader(Reader):
 
         return PiFiles
 
-    def words_of(self, data: Json) -> str:
-        message = mapping(data.get("message"))
-        if message.get("role") == "bashExecution":  # the user typed the command, not its output
-            return f"! {string(message.get('command'))}"
-        return super().words_of(data)
-
     def given_title(self, file: File) -> str:
         end = file.seek(0, os.SEEK_END)
         found = (data for _, data in search_back(file, b'"session_info"', end))
