@@ -122,7 +122,7 @@ class Repair:
         def check_again(written: File) -> None:
             after = examine(source, source.transcript_of(written))
             # What only steps can mend is mended after the swap.
-            after.applied = [f for f in after.applied if f.edits or not f.steps]
+            after.applied[:] = [f for f in after.applied if f.edits or not f.steps]
             if [record.id for record in after.before.messages] != planned:
                 raise Refusal("the repaired file would not replay as planned")
             if after.faults and len(after.faults) >= fault_count:

@@ -9,7 +9,6 @@ from __future__ import annotations
 import marshal
 import os
 import select
-import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -100,13 +99,12 @@ class _Pool:
             self.workers[open(reading, "rb")] = pid  # noqa: SIM115
             return
         try:
-            signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends us
             os.close(reading)  # so that the parent's death ends this one too
             with open(writing, "wb") as answers:
                 while ticket := self.tickets.read(1):
                     marshal.dump(self._do(ticket[0]), answers)
                     answers.flush()
-        except BrokenPipeError:
+        except (BrokenPipeError, KeyboardInterrupt):  # the parent has had the same
             pass
         except BaseException as error:
             sys.excepthook(type(error), error, error.__traceback__)
@@ -114,6 +112,8 @@ class _Pool:
             os._exit(0)
 
     def close(self) -> None:
+        import signal
+
         self.tickets.close()
         for pipe, pid in self.workers.items():
             os.kill(pid, signal.SIGKILL)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import uuid
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import dropwhile
@@ -188,4 +187,6 @@ def _fold(run: Record, record: Record, wanted: set[str | None]) -> bool:
 
 def derived_id(*facts: object) -> str:
     """A UUID that depends on `facts` alone. It passes for version 4, which clients expect."""
+    import uuid
+
     return str(uuid.UUID(bytes=uuid.uuid5(uuid.NAMESPACE_URL, ascii(facts)).bytes, version=4))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 from cr.model.record import Record
 from cr.repair.edits import Edit
@@ -13,24 +12,39 @@ from cr.storage.step import Step
 WHOLE_FILE = Record(0, 0, 0)  # stands in for a record, where no one line is at fault
 
 
-@dataclass(eq=False, repr=False)
 class Finding:
-    code: str
-    record: Record
-    edits: Iterable[Edit] = ()  # may be a generator, which runs only if the edits are wanted
-    detail: str = ""
-    note: bool = False  # harmless here; its edits are for --tidy
-    is_wish: bool = False  # nothing is wrong; the user asked for it
-    command: Sequence[str] = ()  # the words of a command that helps, where no repair does
-    steps: Sequence[Step] = ()  # changes outside the transcript
-    # If given, it is mended on trial, and is a note unless one of these ends up replayed.
-    witnesses: Sequence[Record] | None = None
-    alters_content: bool = False  # although its problem does not always
+    """Not a dataclass, as importing that module takes longer than checking a small session."""
 
-    # What it declares to the guard. LOW lets `record` lose thinking and media.
-    risk: Risk = Risk.NONE
-    drops: Sequence[Record] = ()  # these may lose anything, at a HIGH risk if they were sent
-    takes_out: Sequence[list[Record]] = ()  # other sessions, which get files of their own
+    def __init__(
+        self,
+        code: str,
+        record: Record,
+        edits: Iterable[Edit] = (),
+        detail: str = "",
+        note: bool = False,
+        *,
+        is_wish: bool = False,
+        command: Sequence[str] = (),
+        steps: Sequence[Step] = (),
+        witnesses: Sequence[Record] | None = None,
+        alters_content: bool = False,
+        risk: Risk = Risk.NONE,
+        drops: Sequence[Record] = (),
+        takes_out: Sequence[list[Record]] = (),
+    ) -> None:
+        self.code, self.record, self.detail = code, record, detail
+        self.edits = edits  # may be a generator, which runs only if the edits are wanted
+        self.note = note  # harmless here; its edits are for --tidy
+        self.is_wish = is_wish  # nothing is wrong; the user asked for it
+        self.command = command  # the words of a command that helps, where no repair does
+        self.steps = steps  # changes outside the transcript
+        # If given, it is mended on trial, and is a note unless one of these ends up replayed.
+        self.witnesses = witnesses
+        self.alters_content = alters_content  # although its problem does not always
+        # The rest is what it declares to the guard.
+        self.risk = risk  # LOW lets `record` lose thinking and media
+        self.drops = drops  # these may lose anything, at a HIGH risk if they were sent
+        self.takes_out = takes_out  # other sessions, which get files of their own
 
     @property
     def is_mendable(self) -> bool:

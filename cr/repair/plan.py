@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -21,8 +20,7 @@ class Change(NamedTuple):
     after: bytes | None  # None for one that goes
 
 
-@dataclass(eq=False, repr=False)
-class Plan:
+class Plan(NamedTuple):
     """The dry run, the diff, the guard and the write all read it."""
 
     before: Replay  # its lists are as they were; the records in them may have been edited since
@@ -81,8 +79,9 @@ class Plan:
 
     def release(self) -> None:
         """Free the records, before the written file is read into new ones."""
-        self.transcript.records.clear()
-        for holder in (self.before, self.after, self):
+        for records in (self.transcript.records, self.removed, self.reachable, self.lost):
+            records.clear()
+        for holder in (self.before, self.after):
             vars(holder).clear()
 
 

@@ -12,11 +12,11 @@ MAX_FALSE_STARTS = 200
 MAX_BAD_TOKENS = 50
 
 _LENIENT = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
-_OPENING = re.compile(r'\{\s*"[A-Za-z_]+"\s*:')
-_RECORD_START = re.compile(rb'\0*\{ *("|\r?$)')
-_TOKEN = re.compile(r'\\.|["{}\[\],]', re.DOTALL)
-_CUT_ESCAPE = re.compile(r"(\\u[dD][89abAB]\w\w)?(\\(u\w{0,3})?)?$")
-_BARE_WORD = re.compile(r'[^\s",{}]+')
+_OPENING = r'\{\s*"[A-Za-z_]+"\s*:'
+_RECORD_START = rb'\0*\{ *("|\r?$)'
+_TOKEN = r'(?s)\\.|["{}\[\],]'
+_CUT_ESCAPE = r"(\\u[dD][89abAB]\w\w)?(\\(u\w{0,3})?)?$"
+_BARE_WORD = r'[^\s",{}]+'
 _CLOSER = {"{": "}", "[": "]"}
 
 IsRecord = Callable[[Json], bool]
@@ -46,10 +46,10 @@ def salvage(
 
 def _split_record(lines: list[bytes], first: int, is_record: IsRecord) -> int:
     """How many lines from `first` make one record: a raw newline or an editor split it."""
-    if not _RECORD_START.match(lines[first]):
+    if not re.match(_RECORD_START, lines[first]):
         return 1
     end = first + 1
-    while end < len(lines) and not _RECORD_START.match(lines[end]):
+    while end < len(lines) and not re.match(_RECORD_START, lines[end]):
         end += 1
     text = b"".join(lines[first:end]).lstrip(b"\0").decode(errors="replace")
     data, stop = _decode(text, 0)
@@ -69,7 +69,9 @@ def _pieces(line: bytes, is_record: IsRecord) -> Iterator[Piece]:
     for part in re.split(b"\0+", line):
         text = part.decode("utf-8-sig", "replace").strip()
         done = at = false_starts = 0
-        while false_starts < MAX_FALSE_STARTS and (opening := _OPENING.search(text, at)):
+        while false_starts < MAX_FALSE_STARTS and (
+            opening := re.compile(_OPENING).search(text, at)
+        ):
             start = opening.start()
             data, end = _decode(text, start)
             if data and is_record(data) and text[end : end + 1] not in ("}", "]"):
@@ -110,7 +112,7 @@ def _with_tokens_mended(text: str) -> Json | None:
             at = text.rindex("\\", 0, at + 1)
         elif complaint.startswith("Expecting ','") and before.endswith('"'):
             at = len(before) - 1
-        elif before.endswith(":") and (word := _BARE_WORD.match(text, at)):
+        elif before.endswith(":") and (word := re.compile(_BARE_WORD).match(text, at)):
             text = text[:at] + json.dumps(word[0]) + text[word.end() :]
             continue
         elif before.endswith(",") and before[:-1].rstrip().endswith('"'):
@@ -142,7 +144,7 @@ def complete(text: str) -> Json | None:
     closers: list[str] = []
     in_string = False
     comma = depth_at_comma = 0
-    for token in _TOKEN.finditer(text):
+    for token in re.finditer(_TOKEN, text):
         char = token[0]
         if char == '"':
             in_string = not in_string
@@ -155,7 +157,7 @@ def complete(text: str) -> Json | None:
         elif char in "}]" and closers:
             closers.pop()
             comma, depth_at_comma = token.end(), len(closers)
-    endings = [text[:-12] + _CUT_ESCAPE.sub("", text[-12:]), text] if in_string else [text]
+    endings = [text[:-12] + re.sub(_CUT_ESCAPE, "", text[-12:]), text] if in_string else [text]
     attempts = [(ending + '"' * in_string, closers) for ending in endings]
     for start, still_open in [*attempts, (text[:comma], closers[:depth_at_comma])]:
         if data := _decode(start + "".join(reversed(still_open)), 0)[0]:
