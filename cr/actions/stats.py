@@ -16,8 +16,9 @@ def stats_of(replay: Replay) -> Json:
     results = [call for r in messages if r.results for call in r.results]
     damaged = [r for r in records if r.kind is DAMAGED]
     lines = [r for r in records if r.kind is not PROGRESS] if transcript.is_folded else records
+    lines = lines[transcript.inherited_count :]
     return {
-        "bytes": transcript.size,
+        "bytes": transcript.size - transcript.inherited,
         "lines": transcript.line_count,
         "messages": len(messages),
         "damaged_lines": len(damaged),
@@ -31,9 +32,9 @@ def stats_of(replay: Replay) -> Json:
         "results_without_call": len(set(results).difference(calls)),
         "api_errors": len([r for r in messages if r.flags & ERROR]),
         "sessions": len({r.session for r in messages} - {None}),
-        "compactions": [r.line for r in records if r.kind is BOUNDARY],
+        "compactions": [r.line for r in lines if r.kind is BOUNDARY],
         "window": {
-            "first_line": min([r.line for r in replay.order], default=None),
+            "first_line": min([r.line for r in replay.order if r.line], default=None),
             "records": len(replay.order),
             "bytes": sum([r.size for r in replay.order]),
         },

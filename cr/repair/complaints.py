@@ -30,6 +30,7 @@ PREFILL = r"does not support assistant message prefill|content field in the Mess
 
 _NOT_THE_FILE = (
     r"credit balance|billing|quota|usage limit|extra usage|your (plan|subscription)"
+    r"|model is not supported|model_not_found|Unsupported (parameter|value): '(?!input|messages)"
     r"|filtering policy|must precede an|rate.limit|\b429\b"
 )
 _PASSING = r"/login|hit your .*limit|overloaded|connection|timed out|socket"

@@ -180,3 +180,10 @@ def test_a_tools_failure_is_read_from_its_output(output, has_failed):
     assert (
         blocks_of({"type": "function_call_output", "output": output})[0]["is_error"] is has_failed
     )
+
+
+def test_a_prompt_that_mentions_a_notices_tag_is_the_users(cr):
+    thread = Rollout()
+    thread.say("user", "<turn_aborted>\nThe user interrupted\n</turn_aborted>")
+    thread.say("user", "<skill> tags break it, and so does <environment_context>")
+    assert [m["role"] for m in exported(cr, thread.save())[-2:]] == ["notice", "user"]

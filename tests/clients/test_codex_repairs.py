@@ -46,7 +46,14 @@ def test_an_item_is_mended_only_after_a_refusal(cr, code, kind, fields, version)
     assert marks(cr.sent(thread.path)) == ALL
 
 
-@pytest.mark.parametrize("error", ["unexpected status 503", "You've hit your usage limit"])
+@pytest.mark.parametrize(
+    "error",
+    [
+        "unexpected status 503",
+        "You've hit your usage limit",
+        "invalid_request_error: The 'x' model is not supported when using Codex",
+    ],
+)
 def test_a_passing_error_is_no_evidence(cr, error):
     thread = Rollout()
     thread.items("reasoning")[1].update(IN_THE_CLEAR)

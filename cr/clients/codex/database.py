@@ -7,6 +7,7 @@ import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import lru_cache
 from urllib.parse import quote
 
 from cr.clients.codex.config import database_folder
@@ -41,18 +42,34 @@ def path_in(home: str | None, name: str) -> str | None:
 @contextmanager
 def connected(path: str, writes: bool = False) -> Iterator[sqlite3.Connection]:
     """With `writes`, in one transaction."""
-    # A mere reader of a database that is not in use would leave its -wal and -shm files behind.
-    mode = "mode=rw" if writes else "mode=ro" if os.path.exists(f"{path}-wal") else "immutable=1"
-    uri = f"file:{quote(os.fsencode(path))}?{mode}"
     try:
-        with closing(sqlite3.connect(uri, _WAIT, uri=True, isolation_level=None)) as database:
-            database.row_factory = sqlite3.Row
-            if writes:
-                database.execute("BEGIN IMMEDIATE")
+        if not writes:
+            now = os.stat(path)
+            state = os.getpid(), now.st_ino, now.st_mtime_ns
+            # A reader of a database that is not in use would leave -wal and -shm files behind.
+            mode = "mode=ro" if os.path.exists(f"{path}-wal") else "immutable=1"
+            yield _reader(path, mode, state)
+            return
+        _reader.cache_clear()
+        with closing(_connect(path, "mode=rw")) as database:
+            database.execute("BEGIN IMMEDIATE")
             yield database
-            database.commit()
+            database.execute("COMMIT")
     except sqlite3.Error as error:
         raise _explained(path, str(error)) from None
+
+
+def _connect(path: str, mode: str) -> sqlite3.Connection:
+    uri = f"file:{quote(os.fsencode(path))}?{mode}"
+    database = sqlite3.connect(uri, timeout=_WAIT, uri=True, isolation_level=None)
+    database.row_factory = sqlite3.Row
+    return database
+
+
+@lru_cache(2)
+def _reader(path: str, mode: str, state: object) -> sqlite3.Connection:
+    """Kept while `state` holds, since reading the schema takes longer than most checks."""
+    return _connect(path, mode)
 
 
 def _explained(path: str, cause: str) -> BadDatabase:

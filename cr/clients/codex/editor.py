@@ -106,7 +106,7 @@ def record_like(like: Json, kind: str, payload: Json) -> Json:
     return stamp | {"type": kind, "payload": payload}
 
 
-def compaction(replay: Replay, after: Record, summary: str, *kept: Json) -> Edit:
+def compaction(replay: Replay, after: Record, summary: str, *kept: Json) -> Place:
     """It keeps the client's opening instructions, which would not be given again."""
     transcript = replay.transcript
     opening = takewhile(lambda record: not record.is_prompt, replay.order[:_NEAR])

@@ -23,9 +23,10 @@ _NOTICE_TAGS = (
     r"environment_context|user_instructions|turn_aborted|subagent_notification|skill|user_action"
     r"|user_shell_command|hook_prompt|goal_context|recommended_plugins|codex_internal_context"
 )
-_NOTICE = (
-    rf"(?s)<({_NOTICE_TAGS})[ >].*?(</\1>|$)|</?image( name=[^>\n]*)?>"
-    r"|^# AGENTS\.md instructions.*?(</INSTRUCTIONS>|$)"
+# Each is a part of its own, so it starts a text. Further in, the user only mentions the tag.
+_NOTICES = (
+    rf"(?s)(\s*(<({_NOTICE_TAGS})[ >].*?</\3>|</?image( name=[^>\n]*)?>"
+    r"|# AGENTS\.md instructions.*</INSTRUCTIONS>))*"
 )
 _AFTER_EDITOR_CONTEXT = "## My request for Codex:"
 _NOT_TYPED = (RESULT_AS_TEXT, "Warning: apply_patch was", "Warning: The maximum number of")
@@ -57,9 +58,11 @@ def message_item(role: str, text: str) -> Json:
 def typed_words(text: str) -> str:
     if text.startswith(_NOT_TYPED):
         return ""
-    if text.lstrip().startswith("# ") and _AFTER_EDITOR_CONTEXT in text:
-        text = text.partition(_AFTER_EDITOR_CONTEXT)[2]
-    return (re.sub(_NOTICE, "", text) if "<" in text else text).strip()
+    notices = re.match(_NOTICES, text)
+    text = text[notices.end() if notices else 0 :].strip()
+    if text.startswith("# ") and _AFTER_EDITOR_CONTEXT in text:
+        return text.partition(_AFTER_EDITOR_CONTEXT)[2].strip()
+    return text
 
 
 def is_notice(item: Json) -> bool:

@@ -11,19 +11,20 @@ from cr.clients.codex.editor import compaction
 from cr.clients.codex.items import items_of
 from cr.clients.codex.reader import USAGE
 from cr.model.blocks import text_block, type_of
-from cr.model.record import BOUNDARY, MEDIA, POINTER, Record
-from cr.model.tokens import window
+from cr.model.record import BOUNDARY, MEDIA, Record
+from cr.model.tokens import least, window
 from cr.model.tree import history
 from cr.render.handoff import summary_of
 from cr.repair.case import Case, mend_blocks
 from cr.repair.complaints import BAD_IMAGE, TOO_LONG
-from cr.repair.edits import Edit, SetBytes, SetData
+from cr.repair.edits import Edit, SetBlocks, SetBytes, SetData
 from cr.repair.finding import Finding
 from cr.repair.problems import Risk
 from cr.repair.rules import media, size
 from cr.storage.lines import encode
 
 HUGE = 100 << 20
+_FAR_OVER = 1.25  # times the recorded window, which leaves the client some room to compact in
 
 
 def bad_images(case: Case) -> Iterator[Finding]:
@@ -35,7 +36,8 @@ def bad_images(case: Case) -> Iterator[Finding]:
 def too_long(case: Case) -> Iterator[Finding]:
     """The client compacts by itself, so length is a fault only once that has failed."""
     wishes = case.wishes
-    if case.ends_in(TOO_LONG) or case.fails_silently or wishes.fit or wishes.keep_turns:
+    is_far_over = case.fails_silently and least(case.replay) > window(case.replay) * _FAR_OVER
+    if case.ends_in(TOO_LONG) or is_far_over or wishes.fit or wishes.keep_turns:
         for finding in size.too_long(case):
             if _cuts_of_forks(case):
                 finding.edits, finding.drops = _compacted_at_the_end(case), case.replay.order
@@ -65,7 +67,7 @@ def _compacted_at_the_end(case: Case) -> Iterator[Edit]:
     summary = summary_of(transcript, past[: past.index(kept[0])] if kept else past)
     items = [item for record in kept for item in items_of(transcript.exact_data(record))]
     last = next(r for r in reversed(transcript.records) if transcript.data(r))
-    edit: Any = compaction(replay, last, summary, *items)
+    edit = compaction(replay, last, summary, *items)
     data = transcript.data(edit.record)
     if "ordinal" in data:  # past every fork's cut
         transcript.rewrite(edit.record, encode(data | {"ordinal": data["ordinal"] + 1}) + b"\n")
@@ -103,8 +105,7 @@ def _spent_compactions(case: Case) -> list[Record]:
     in_force = {case.replay.boundary}
     for cut in _cuts_of_forks(case):
         in_force.update([r for r in marks if int(r.id or 0) < cut][-1:])
-    if any(r.kind is POINTER for r in records):
-        in_force.update(marks[-1:])
+
     return [r for r in marks if r.flags & MEDIA and r.line and r not in in_force]
 
 
@@ -116,7 +117,8 @@ def _without_images(case: Case, record: Record) -> Iterator[Edit]:
         return [text_block("[A copy of an earlier image was removed]")] if is_image else None
 
     for finding in mend_blocks(case, [record], "huge-file", note):
-        (edit,) = finding.edits
-        data = case.transcript.exact_data(record)
-        case.editor.put_blocks(data, edit[1])  # type: ignore[arg-type, misc]
-        yield SetBytes(record, encode(data) + b"\n")
+        for edit in finding.edits:
+            assert isinstance(edit, SetBlocks)
+            data = case.transcript.exact_data(record)
+            case.editor.put_blocks(data, edit.blocks)
+            yield SetBytes(record, encode(data) + b"\n")

@@ -58,7 +58,7 @@ def header(case: Case) -> Iterator[Finding]:
     detail = ""
     if found.offset < 0 and said[0].id not in (None, "1") and len(junk) < 2:
         detail = "The header is gone, and with it the name of the rollout that this one continued"
-    edits = [Place(found, above), *map(Drop, junk)]
+    edits: list[Edit] = [Place(found, above), *map(Drop, junk)]
     yield Finding("bad-header", own[0], edits, detail, drops=junk)
 
 
