@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from cr.actions.source import Source
+from cr.actions.studying import studying
 from cr.errors import Trouble
 from cr.model.message import Media, Message
 from cr.model.stream import Stream
@@ -124,8 +126,10 @@ class Export:
         # Only the end of a session tells which branches were abandoned, and which words are secret.
         turns = Turns(source.reader)
         stream.on_record = turns.add
-        stream.on_text = self.mask.study if self.mask and self.must_study else None
-        if (held := _held(source.messages(stream))) is not None:
+        mask = self.mask if self.must_study else None
+        with studying(mask, source.stat.st_size) if mask else nullcontext() as stream.on_text:
+            held = _held(source.messages(stream))
+        if held is not None:
             return turns.marked(held), stream.counts
         stream = self._stream(source)
         return turns.marked(source.messages(stream)), stream.counts

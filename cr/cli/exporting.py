@@ -43,7 +43,7 @@ class Exporter:
                     source.close()
                 else:
                     self._pipes[session] = source
-            return {"found": [tuple(secret) for secret in mask.secrets]}
+            return {"found": mask.as_plain()}
 
         return attempt(session, work)  # the export meets the same failure, and reports it
 

@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Iterable
 from functools import partial
+from operator import itemgetter
 
 from cr.actions.files import Wanted, files_of
 from cr.actions.source import Source
@@ -62,7 +63,8 @@ def recover(options: Json, folder: str, batches: Iterable[list[Session]], output
             output.remark("these sessions hold no file that was written or edited")
         if not folder:
             _to_stdout(states, files, output)
-        for state in states if folder else ():
+        # The partial ones come last, where they are seen.
+        for state in sorted(states, key=itemgetter("state")) if folder else ():
             output.emit(_written(state, files.content(state), os.path.abspath(folder)))
 
 
@@ -145,7 +147,11 @@ def _to_stdout(states: list[Json], files: _Files, output: Output) -> None:
         if state["state"] == "exact":
             output.remark(f"{state['file']}: exact, as of {state['as_of']}")
             continue
-        hint = f". --at {state['last_exact']} gives it whole" if "last_exact" in state else ""
+        hint = (
+            f". --at {state['last_exact']} gives an earlier, exact state"
+            if "last_exact" in state
+            else ""
+        )
         output.say(f"{state['file']}: only partly rebuilt, since {state['why']}{hint}")
         output.status = max(output.status, 1)
 

@@ -40,7 +40,8 @@ def plural(count: int, noun: str) -> str:
 
 def counts_in_words(counts: Json) -> str:
     """What there is none of goes unsaid."""
-    secrets = f"{plural(counts.get('secrets', 0), 'secret')} masked; images were not examined."
+    masked = f"{plural(counts['secrets'], 'secret')} masked" if counts.get("secrets") else ""
+    secrets = f"{masked or 'No secret was found'}; images were not examined."
     if "messages" not in counts:
         return secrets
     damaged, tools = counts["malformed"], counts["tools_omitted"]
@@ -50,6 +51,6 @@ def counts_in_words(counts: Json) -> str:
     read += [f"{plural(large, 'oversized record')}, kept whole"] * bool(large)
     left_out = [f"{tools:,} tool calls and results (--tools adds them)"] * bool(tools)
     left_out += [f"{plural(media, 'image')} or other base64 data"] * bool(media)
-    left_out += [f"{plural(empty, 'record')} with no text to show"] * bool(empty)
     words = f"{'; '.join(read)}." + f" Left out: {', '.join(left_out)}." * bool(left_out)
+    words += f" {plural(empty, 'record')} had no {'other ' * bool(left_out)}text." * bool(empty)
     return f"{words} {secrets}" if "secrets" in counts else words

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from cr.model.message import Media, Message, Part, Text
@@ -54,6 +54,7 @@ def fenced(text: str) -> str:
     return f"{fence}\n{text.rstrip()}\n{fence}"
 
 
+@lru_cache(256)  # labels and times recur
 def literal(text: str) -> str:
     return re.sub(r"([\\`*_<\[\]])", r"\\\1", printable(text))
 

@@ -11,8 +11,9 @@ from typing import Any
 from cr.model.message import Call, Media, Message, Part
 from cr.render.secrets import Secret, secrets_in
 
-_BATCH = 1 << 18
+_BATCH = 1 << 16
 _START = 6  # a known text is looked up by so many of its first characters
+_OVERLAP = 64  # how far before the end of one secret another is looked for
 _FEW = 12  # so many starts are quicker to search for one by one
 _KEY_MASK = "[masked private key]"
 _KEY_MASKS = re.compile(r"(\[masked private key\])(?:(?:\s|\\[nr]){1,20}\1)+")
@@ -27,6 +28,7 @@ class Mask:
         self.secrets: dict[Secret, None] = {}
         self._spelled: dict[str, Secret] = {}
         self._lengths: dict[str, list[int]] = {}  # of the spellings, by their start
+        self._ends: set[str] = set()
         self._starts: re.Pattern[str] | None = None
         self._unread: list[str] = []
         self._unread_size = 0
@@ -50,8 +52,12 @@ class Mask:
                 self.secrets[secret], self._starts = None, None
                 for text in _spellings(secret.after + secret.value):
                     self._spelled.setdefault(text, secret)
+                    self._ends.add(text[-_START:])
                     lengths = self._lengths.get(text[:_START], ())
                     self._lengths[text[:_START]] = sorted({*lengths, len(text)}, reverse=True)
+
+    def as_plain(self) -> list[tuple[str, ...]]:
+        return [tuple(secret) for secret in self.secrets]
 
     def add_plain(self, secrets: Iterable[tuple[str, ...]]) -> None:
         """For those that another process found."""
@@ -83,8 +89,10 @@ class Mask:
             start, at = found.start(), found.start() + 1
             starts = (found[0][:size] for size in range(len(found[0]), 0, -1))
             for length in (length for each in starts for length in self._lengths.get(each, ())):
-                if secret := self._spelled.get(spelling := text[start : start + length]):
-                    end = start + len(spelling)
+                end = start + length
+                is_likely = end <= len(text) and text[max(start, end - _START) : end] in self._ends
+                if is_likely and (secret := self._spelled.get(text[start:end])):
+                    at = max(at, end - _OVERLAP)
                     yield end - len(secret.value) if secret.after else start, end, secret
                     break
 
@@ -136,7 +144,7 @@ def _spellings(text: str) -> set[str]:
             once = json.dumps(plain, ensure_ascii=is_ascii)[1:-1]
             found |= {once, once.replace("/", "\\/"), json.dumps(once, ensure_ascii=is_ascii)[1:-1]}
         found |= {to_url(plain, "", errors="replace") for to_url in (quote, quote_plus)}
-    return found
+    return {each for each in found if len(each.strip()) >= min(len(text.strip()), _START)}
 
 
 def _any_of(words: list[str]) -> str:

@@ -26,6 +26,7 @@ class Secret(NamedTuple):
 
 
 _PASSWORD = "password"
+_LONG_VALUE = 300  # names inside a longer one are passed over, or they would be read many times
 _LETTERS = bytes(
     ord("a") if bytes([byte]).isalnum() or byte in b"_-./+:=" else ord(" ") for byte in range(256)
 )
@@ -36,9 +37,9 @@ _WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\n[nrt])|(?<=\dm)|(?<=\n(?:3D|20|22|3A))
 
 # In quotes, which may be escaped, or bare.
 _VALUE = (
-    rb"""(?:"(?P<double>(?:[^"\\\n]|\\.){4,400})"|'(?P<single>[^'\n]{4,400})'"""
-    rb"""|`(?P<tick>[^`\s]{4,400})`|\\{1,7}"(?P<escaped>[^"\\\n]{4,400})\\"""
-    rb"""|(?P<bare>[^\s"'`\\=:>{\[(][^\s"'`\\]{3,600}))"""
+    rb"""(?:"(?P<double>(?:[^"\\\n]|\\.){4,8000})"|'(?P<single>[^'\n]{4,8000})'"""
+    rb"""|`(?P<tick>[^`\s]{4,8000})`|\\{1,7}"(?P<escaped>[^"\\\n]{4,8000})\\"""
+    rb"""|(?P<bare>[^\s"'`\\=:>{\[(](?:[^\s"'`\\&]|&(?!\w{1,40}=)){3,8000}))"""
 )
 _ENDING = rb"(?:[_-]?(?:base|b64|base64|value|data|string|prod|production|live|dev|\d{1,2}))?"
 _GETS = (
@@ -65,7 +66,8 @@ _OPTIONS = (
     (rb"redis-cli (?:.{0,200} )?", b"-a "),
 )
 _PLACEHOLDER = re.compile(
-    r"^[$%<@~*&#{\[(/.-]\W|^\$[a-z_]+$|^[<~]|^\.?/[\w.-]+/[a-z]|\$[{(]|\{\{|^\{.*\}$|%[sv]\b|\.\.\.|…"
+    r"^[$%<@~*&#{\[(/.-]\W|^\$[a-z]+$|^\$[a-z0-9]*_\w*$|^[<~]"
+    r"|^\.?/[\w.-]+/[a-z]|\$[{(]|\{\{|^\{.*\}$|%[sv]\b|\.\.\.|…"
     r"|xxxx|\*\*\*|your|example|placeholder|redacted|masked|changeme|change[_-]me|dummy|fake"
     r"|replace|^(?:test|mock|sample|my|some|invalid|wrong|bad)[_ -]|[_-]here$|^\w+://|^%\w+%$"
 )
@@ -105,7 +107,10 @@ def _by_form(data: bytes) -> Iterator[Secret]:
 def _by_name(data: bytes, lower: bytes) -> Iterator[Secret]:
     """NAME=value in any language, <name>value, --name value, and "the password is value"."""
     for word in _NAMES:
+        done = 0
         for found in re.finditer(b"(" + word + b")" + _AFTER_NAME, lower):
+            if found.start() < done:
+                continue
             before = data[max(found.start() - 40, 0) : found.start()]
             start = found.start() - len(before) + len(before.rstrip(_IN_NAMES))
             name = data[start : found.end(1)].decode()
@@ -125,6 +130,8 @@ def _by_name(data: bytes, lower: bytes) -> Iterator[Secret]:
             is_plain = is_option or (name.isupper() and " =" not in gets)
             if is_assigned:
                 yield from _value_at(data, start, found.end(), kind, is_plain)
+                value = re.compile(_VALUE).match(data, found.end())
+                done = value.end() if value and len(value[0]) > _LONG_VALUE else 0
 
 
 def _is_setting(data: bytes, start: int, name: str) -> bool:
@@ -154,7 +161,7 @@ def _value_at(data: bytes, lead: int, start: int, kind: str, is_plain: bool) -> 
         return
     value = found[how].decode(errors="replace")
     if how == "bare":
-        value = re.split(r"[&;,]\w{1,40}=|;\w{1,20} \w{1,20}=|</", value)[0].rstrip(",;.)}]:")
+        value = re.split(r"[;,]\w{1,40}=|;\w{1,20} \w{1,20}=|</", value)[0].rstrip(",;.)}]:")
         if _is_code(value, is_plain, data[found.start() + len(value.encode()) :][:1]):
             return
     if len(value) < 4 or _PLACEHOLDER.search(value.lower()):
@@ -164,7 +171,9 @@ def _value_at(data: bytes, lead: int, start: int, kind: str, is_plain: bool) -> 
         if is_words:
             is_secret = is_plain and has_digit and len(value) >= 10 and not value.isupper()
         else:
-            is_secret = len(value) >= (8 if has_digit else 20) and not value.isdigit()
+            is_secret = len(value) >= (8 if has_digit else 20) and bool(
+                value.strip("0123456789.e-")
+            )
         yield from [Secret(kind, value)] * (is_secret and not re.search(r"[\s()\[\]{}|,]", value))
         return
     is_odd = (has_digit or not (is_words or value.isalpha())) and " " not in value

@@ -159,3 +159,29 @@ def test_what_cannot_be_done_is_said(cr):
     for complaint, options in complaints.items():
         result = cr("export", *options, work.save())
         assert (result.status, complaint in result.err, result.out) == (2, True, "")
+
+
+def test_a_field_of_any_type_does_no_harm(cr):
+    """The fixture fails on a traceback or an internal error."""
+    work, claw = Work(), ClawTalk()
+    work.write("a", "one\n")
+    work.read("a", "one", total=2)
+    work.edit("a", "one", "1", "one\n")
+    claw.use(claw.call("read", path="a", offset=1), "one\n")
+    result = claw.use(claw.call("edit", path="a", edits=[{"oldText": "one", "newText": "1"}]))
+    result["message"]["details"] = {"diff": "-1 one\n+1 1"}
+    paths = []
+    for talk in (work, claw):
+        for holder, key in list(fields(talk.records[1:])):
+            kept = holder[key]
+            for holder[key] in (None, -1, 10**12, "", "\ud800", [[]], {"a": {}}):
+                paths.append(put(talk.dump(), f"{len(paths)}.jsonl", "spoilt"))
+            holder[key] = kept
+    assert len(paths) > 1000
+    assert cr("export", "-f", "files", "-o", "out", "spoilt").reports
+
+
+def fields(value):
+    for key in value if type(value) is dict else range(len(value)) if type(value) is list else ():
+        yield value, key
+        yield from fields(value[key])

@@ -62,6 +62,7 @@ HARMLESS = [
     "id 5e551011-0000-4000-8000-00000000c0de", "sk-learn-is-a-library-for-machine-learning",
     "AKIA" + "IOSFODNN7EXAMPLE", "ghp_" + "x" * 36, 'key: "user-profile-2"', "PWD=/home/dev/app2",
     'password: "Enter your password"', "Password: cfg.Password,", "mkdir -p build2024/out",
+    'run --token "$E2E_TOKEN"', '"cost_per_token": 0.000015',
     "token: ${{ secrets.GITHUB_TOKEN }}", "Bearer authentication", "ssh://git@host:22/a@b",
     "-----BEGIN PRIVATE KEY----- starts a key file, ThisIsNotOneOfThemAtAll",
 ]  # fmt: skip
@@ -106,6 +107,12 @@ def test_a_value_is_masked_before_its_clue_and_in_titles_and_paths(cr, name):
     for more in ([], ["--tools"], ["--tools", "--replay"]):
         out = cr("export", "-f", name, "--redact", *more, "-", stdin=talk.dump()).out
         assert value[:8] not in out and "Log in with" in out and "masked password" in out
+
+
+def test_a_long_value(cr):
+    value = made(3000)
+    out = cr("export", "--redact", said(f'"private_key_b64": "{value}"', f"TOKEN=a{value}b")).out
+    assert value[:9] not in out and value[-9:] not in out
 
 
 def test_other_spellings(cr):
@@ -161,3 +168,11 @@ def test_no_text_makes_it_slow(cr):
     many = " ".join(f"TOKEN={made(20)}" for _ in range(3000))
     path = said(*("password=" + unit * (100_000 // len(unit)) for unit in units), many)
     assert cr("export", "--redact", path).out.count("TOKEN=[masked token]") == 3000
+
+
+@pytest.mark.parametrize("megabytes", [5, 20])
+def test_a_session_too_large_for_one_core_or_to_be_held(cr, megabytes):
+    value = made(20)
+    path = said(f"Use {value}", *["words " * 170_000] * megabytes, f"API_TOKEN={value}")
+    result = cr("export", "--redact", path)
+    assert (result.out.count("[masked token]"), "1 secret masked" in result.err) == (2, True)

@@ -20,8 +20,9 @@ def lines(report: Json, is_alone: bool) -> Iterator[Line]:
         yield from _file_lines(report)
         return
     yield "good", f"Wrote {_nearby(report['output'])}"
-    if "counts" in report and (is_alone or report["counts"].get("malformed")):
-        yield "", f"  {counts_in_words(report['counts'])}"
+    counts = report.get("counts", {})
+    if counts and (is_alone or counts.get("malformed") or counts.get("secrets")):
+        yield "", f"  {counts_in_words(counts)}"
 
 
 def _file_lines(report: Json) -> Iterator[Line]:
@@ -44,4 +45,4 @@ def summary(tally: Counter[str]) -> Iterator[Line]:
 
 
 def outcome(report: Json) -> str:
-    return "failed" if "error" in report else str(report.get("state", "exported"))
+    return "failed" if "error" in report else str(report.get("state", ""))
