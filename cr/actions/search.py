@@ -129,12 +129,11 @@ class Search:
         return {} if unseen else {"matches": matches, "match_count": count}
 
     def _texts(self, message: Message, reader: Reader) -> Iterator[tuple[str, str]]:
-        if message.words:
+        if words := message.words:
             whole = "\n".join(part.text for part in message.parts if type(part) is Text)
-            words = reader.words_of(message.data or {})
             yield "user", (whole if whole.strip() == words else words).removesuffix(TORN_MARK)
-            if self.tools and words != message.words:  # a shell command, with its output
-                yield "tool", message.words
+            if self.tools and words.startswith("! ") and whole.startswith("$ "):
+                yield "tool", whole  # the user's own shell command, with its output
         for part in message.parts:
             if type(part) is Text and message.role is Role.ASSISTANT:
                 yield "assistant", part.text.removesuffix(TORN_MARK)
