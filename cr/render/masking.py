@@ -9,7 +9,8 @@ from itertools import groupby
 from typing import Any
 
 from cr.model.message import Call, Media, Message, Part
-from cr.render.secrets import Secret, secrets_in
+from cr.render.secret_values import Secret
+from cr.render.secrets import secrets_in
 
 _BATCH = 1 << 16
 _START = 6  # a known text is looked up by so many of its first characters

@@ -25,6 +25,7 @@ FORMS = {
     "AWS session token": rf"IQoJb3JpZ2lu{_B}{{60,}}|FwoGZXIvYXdz{_B}{{60,}}",
     "Google key": rf"AIza{_W}{{30,}}|GOCSPX-{_W}{{20,}}",
     "Google token": rf"ya29\.[\w.-]{{30,}}|1//0{_W}{{40,}}",
+    "Azure secret": r"[\w.~]{3}\dQ~[\w.~-]{31,34}",
     "DigitalOcean token": rf"do[opr]_v1_{_H}{{40,}}",
     "Alibaba key": rf"LTAI{_A}{{16,20}}(?!{_A})",
     "Fly token": rf"fm[12][ar]?_{_B}{{60,}}|fo1_{_W}{{40,}}",

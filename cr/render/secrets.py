@@ -12,41 +12,36 @@ from binascii import a2b_base64
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
-from typing import NamedTuple
 
 from cr.render.secret_forms import FORMS
+from cr.render.secret_values import (
+    PASSWORD,
+    VALUE,
+    Secret,
+    is_code,
+    is_no_password,
+    is_placeholder,
+    is_words,
+    value_at,
+)
 
-
-class Secret(NamedTuple):
-    kind: str
-    value: str
-    # What stands before a value that is an ordinary word, and is a secret only there.
-    after: str = ""
-    part_of: str = ""  # the first piece, if it is one of several
-
-
-_PASSWORD = "password"
 _LONG_VALUE = 300  # names inside a longer one are passed over, or they would be read many times
 _LETTERS = bytes(
-    ord("a") if bytes([byte]).isalnum() or byte in b"_-./+:=" else ord(" ") for byte in range(256)
+    ord("a") if bytes([byte]).isalnum() or byte in b"_-./+:=~" else ord(" ") for byte in range(256)
 )
 _IN_NAMES = bytes(byte for byte in range(128) if bytes([byte]).isalnum()) + b"_.-"
 _LONG_WORD = b"a" * 20 + b"a*"
 # In escaped text a word can follow \n, a colour code or %3D.
 _WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\n[nrt])|(?<=\dm)|(?<=\n(?:3D|20|22|3A)))"
 
-# In quotes, which may be escaped, or bare.
-_VALUE = (
-    rb"""(?:"(?P<double>(?:[^"\\\n]|\\.){4,8000})"|'(?P<single>[^'\n]{4,8000})'"""
-    rb"""|`(?P<tick>[^`\s]{4,8000})`|\\{1,7}"(?P<escaped>[^"\\\n]{4,8000})\\"""
-    rb"""|(?P<bare>[^\s"'`\\=:>{\[(](?:[^\s"'`\\&]|&(?!\w{1,40}=)){3,8000}))"""
-)
 _ENDING = rb"(?:[_-]?(?:base|b64|base64|value|data|string|prod|production|live|dev|\d{1,2}))?"
 _GETS = (
     rb"""(?:\\{0,7}["'\]*]){0,2}(?:: ?(?:str|string))?"""
     rb"""[ \t]{0,20}(?:=>|:=|[:=>])\*{0,2}[ \t]{0,20}"""
 )
-_AFTER_NAME = _ENDING + b"(?:" + _GETS + rb"| (?:is:? )?(?=\S{0,40}\d))"
+_NEXT_LINE = rb"""["']?,?\s{1,40}"?value"?: """  # a list of variables, as in Kubernetes
+_BLANK = rb""" (?:is:? )?(?=\S{0,40}[\d'])"""
+_AFTER_NAME = _ENDING + b"(?:" + b"|".join((_GETS, _NEXT_LINE, _BLANK)) + b")"
 _NAMES = (
     rb"pass(?:word|wd|phrase|code)?", rb"pwd", rb"secret", rb"token", rb"key", rb"auth",
     rb"credentials?",
@@ -65,18 +60,8 @@ _OPTIONS = (
     (rb"(?:sshpass|login|mongo\w{0,8}) (?:.{0,200} )?", b"-p "),
     (rb"redis-cli (?:.{0,200} )?", b"-a "),
 )
-_PLACEHOLDER = re.compile(
-    r"^[$%<@~*&#{\[(/.-]\W|^\$[a-z]+$|^\$[a-z0-9]*_\w*$|^[<~]"
-    r"|^\.?/[\w.-]+/[a-z]|\$[{(]|\{\{|^\{.*\}$|%[sv]\b|\.\.\.|…"
-    r"|xxxx|\*\*\*|your|example|placeholder|redacted|masked|changeme|change[_-]me|dummy|fake"
-    r"|replace|^(?:test|mock|sample|my|some|invalid|wrong|bad)[_ -]|[_-]here$|^\w+://|^%\w+%$"
-)
-_NOT_A_PASSWORD = re.compile(
-    r"pass|pwd|secret|token|test|^(?:str|string|text|true|false|null|none|nil|undefined|required"
-    r"|optional|bool|boolean|number|bytes|hidden|empty|value|unknown|await|self|this|user|error)$"
-)
-_CODE = re.compile(r"[A-Za-z_$*&!][\w$]*(?:(?:\??\.|::|->)[A-Za-z_][\w$]*)*(?:[(\[<{].*|[!?]?)")
-_WORDS = re.compile(r"(?:(?:[A-Z]?[a-z]{2,}|[A-Z]{2,})\d{0,3}(?![a-z])|[_.:/ -]\d{0,4})")
+# A slash ends the host, unless the password is base64 that nobody escaped.
+_IN_URL = rb"://([^\s:/@\"'\\]{0,100}:)([^\s/\"'\\]{3,300}|(?!\d+/)[\w+/=]{16,300})@[\w\[$<{]"
 _KEY_LINE = r"(?:(?<=\\n)|(?<![\\A-Za-z0-9+/]))[A-Za-z0-9+/]{16,}={0,2}|[A-Za-z0-9+/]{2,15}=+"
 
 
@@ -86,6 +71,8 @@ def secrets_in(text: str) -> Iterator[Secret]:
     yield from _by_form(data)
     yield from _by_name(data, lower)
     yield from _in_commands(data, lower)
+    for found in re.finditer(rb"IDENTIFIED BY ", data):
+        yield from value_at(data, found.start(), found.end(), PASSWORD, False)
     yield from _in_urls(data)
     yield from _in_headers(data, lower)
     yield from _private_keys(data)
@@ -129,16 +116,16 @@ def _by_name(data: bytes, lower: bytes) -> Iterator[Secret]:
             # In a shell or a settings file, a bare word is no variable.
             is_plain = is_option or (name.isupper() and " =" not in gets)
             if is_assigned:
-                yield from _value_at(data, start, found.end(), kind, is_plain)
-                value = re.compile(_VALUE).match(data, found.end())
+                yield from value_at(data, start, found.end(), kind, is_plain)
+                value = VALUE.match(data, found.end())
                 done = value.end() if value and len(value[0]) > _LONG_VALUE else 0
 
 
 def _is_setting(data: bytes, start: int, name: str) -> bool:
     """A name and a value with only a blank between them: in .netrc, SQL and `configure set`."""
     before = data[max(start - 60, 0) : start]
-    return (name.lower() == _PASSWORD or "_" in name) and bool(
-        re.search(rb"(?:login \S+\s+|(?:set|ENV|WITH|with) )$", before)
+    return (name.lower() == PASSWORD or "_" in name) and bool(
+        re.search(rb"(?:login \S+\s+|(?:set|ENV|WITH|with|ENCRYPTED|LOGIN) )$", before)
     )
 
 
@@ -151,55 +138,7 @@ def _kind_named(name: str, before: bytes) -> str:
         return "key" if is_secret or name.endswith("_KEY") else ""
     if lower.endswith(("secret", "token")):
         return "secret" if lower.endswith("secret") else "token"
-    return "credential" if lower.endswith(("auth", "credential", "credentials")) else _PASSWORD
-
-
-def _value_at(data: bytes, lead: int, start: int, kind: str, is_plain: bool) -> Iterator[Secret]:
-    """The value that starts here, unless it is code or a placeholder. Its name is at `lead`."""
-    found = re.compile(_VALUE).match(data, start)
-    if not found or not (how := found.lastgroup):
-        return
-    value = found[how].decode(errors="replace")
-    if how == "bare":
-        value = re.split(r"[;,]\w{1,40}=|;\w{1,20} \w{1,20}=|</", value)[0].rstrip(",;.)}]:")
-        if _is_code(value, is_plain, data[found.start() + len(value.encode()) :][:1]):
-            return
-    if len(value) < 4 or _PLACEHOLDER.search(value.lower()):
-        return
-    is_words, has_digit = not _WORDS.sub("", value), any(map(str.isdigit, value))
-    if kind != _PASSWORD:
-        if is_words:
-            is_secret = is_plain and has_digit and len(value) >= 10 and not value.isupper()
-        else:
-            is_secret = len(value) >= (8 if has_digit else 20) and bool(
-                value.strip("0123456789.e-")
-            )
-        yield from [Secret(kind, value)] * (is_secret and not re.search(r"[\s()\[\]{}|,]", value))
-        return
-    is_odd = (has_digit or not (is_words or value.isalpha())) and " " not in value
-    if is_odd and len(value) >= 6 and not value.isdigit():
-        yield Secret(kind, value)
-    elif _NOT_A_PASSWORD.search(value.lower()) or (" " in value and not value.islower()):
-        return
-    elif how in ("double", "single", "escaped") or is_plain or (len(value) > 7 and value.isalnum()):
-        after = data[lead : found.start(how)].decode(errors="replace")
-        yield Secret(kind, value, after * (len(value) < 12))
-
-
-def _is_code(value: str, is_plain: bool, following: bytes) -> bool:
-    """Whether a value with no quotes is a variable, a call or a type."""
-    if re.match(r"[A-Za-z_.]{1,40}[)}\]]", value):
-        return True
-    if not _CODE.fullmatch(value):
-        return False
-    if re.search(r"^[\w$.*&!:?>-]+[(\[<{]", value):
-        return bool(re.match(r"[\W]?[A-Za-z_.$:?>-]+\d{0,2}[A-Za-z_.]*[(\[<{]", value))
-    if _WORDS.sub("", value.strip("*&!?$")):  # nobody names a variable so
-        return bool(re.search(r"\.[a-zA-Z_]+$", value))
-    if "." in value or value.isupper():
-        return True
-    is_alone = following in b"\r\n\\" and value.islower() and "_" not in value
-    return not (is_plain or is_alone or value.rstrip("!?")[-1:].isdigit())
+    return "credential" if lower.endswith(("auth", "credential", "credentials")) else PASSWORD
 
 
 def _in_commands(data: bytes, lower: bytes) -> Iterator[Secret]:
@@ -210,20 +149,18 @@ def _in_commands(data: bytes, lower: bytes) -> Iterator[Secret]:
         if b"u" in option:
             user = re.compile(rb"""["']?[\w.@-]{0,80}:""").match(data, end)
             if user and (b"curl" in line or not line.strip()):
-                yield from _value_at(data, end, user.end(), _PASSWORD, True)
+                yield from value_at(data, end, user.end(), PASSWORD, True)
         elif any(option == flag and re.search(command + b"$", line) for command, flag in _OPTIONS):
-            yield from _value_at(data, start, end, _PASSWORD, True)
+            yield from value_at(data, start, end, PASSWORD, True)
 
 
 def _in_urls(data: bytes) -> Iterator[Secret]:
-    for found in re.finditer(rb"://([^\s:/@\"'\\]{0,100}:)([^\s/\"'\\]{3,300})@[\w\[$<{]", data):
+    for found in re.finditer(_IN_URL, data):
         user, value = (part.decode(errors="replace") for part in found.groups())
         is_word = value.isalpha() and len(value) < 12
-        if _PLACEHOLDER.search(value.lower()) or (
-            is_word and _NOT_A_PASSWORD.search(value.lower())
-        ):
+        if is_placeholder(value) or (is_word and is_no_password(value)):
             continue
-        yield Secret(_PASSWORD, value, f"://{user}" * (is_word or len(value) < 6))
+        yield Secret(PASSWORD, value, f"://{user}" * (is_word or len(value) < 6))
     for found in re.finditer(rb"ig(?:nature)?=([\w%+/]{32,400})", data):
         if re.search(rb"[?&;](?:X-\w+-)?[sS]$", data[max(found.start() - 12, 0) : found.start()]):
             yield Secret("signature", found[1].decode())
@@ -236,8 +173,8 @@ def _in_headers(data: bytes, lower: bytes) -> Iterator[Secret]:
     for pattern in (scheme, b"bearer "):
         for found in re.finditer(pattern + rb"([\w.~+/=|:-]{8,2000})", lower):
             value = data[found.start(1) : found.end()].decode().rstrip(".:")
-            is_random = _WORDS.sub("", value) and (len(value) >= 20 or not value.isalpha())
-            if is_random and not (_PLACEHOLDER.search(value.lower()) or _is_code(value, True, b"")):
+            is_random = not is_words(value) and (len(value) >= 20 or not value.isalpha())
+            if is_random and not (is_placeholder(value) or is_code(value, True)):
                 yield Secret("token", value)
                 yield from _in_basic(value)
     for found in re.finditer(rb"""cookie["']?: ?["']?([^\n"'\\]{16,4000})""", lower):
@@ -246,7 +183,7 @@ def _in_headers(data: bytes, lower: bytes) -> Iterator[Secret]:
             if re.search("(?i)sess|sid|token|auth|jwt", name) and re.fullmatch(
                 r"[\w.%+/=-]{16,}", value
             ):
-                yield from [Secret("cookie", value)] * bool(_WORDS.sub("", value))
+                yield from [Secret("cookie", value)] * (not is_words(value))
 
 
 def _in_basic(value: str) -> Iterator[Secret]:
@@ -254,7 +191,7 @@ def _in_basic(value: str) -> Iterator[Secret]:
     with suppress(ValueError):
         password = a2b_base64(value).decode("ascii").partition(":")[2]
         if len(password) >= 8 and password.isprintable() and not password.isalpha():
-            yield Secret(_PASSWORD, password, part_of=value)
+            yield Secret(PASSWORD, password, part_of=value)
 
 
 def _private_keys(data: bytes) -> Iterator[Secret]:

@@ -39,6 +39,7 @@ TOKENS = [
         "sk-or-v1-": 64, "dop_v1_": 64, "shpat_": 32, "dapi": 32, "SK": 32, "sbp_": 40, "key-": 32,
     }.items()),
     "AKIA" + made(16, string.ascii_uppercase + "234567"),
+    f"abc8Q~{made(34)}",
     f"SG.{made(22)}.{made(43)}",
     f"MT{made(24)}.{made(6)}.{made(38)}",
     f"{encoded({'alg': 'HS256'})}.{encoded({'sub': made(9)})}.{made(43)}",
@@ -52,6 +53,9 @@ SETTINGS = [
     "https://api.test/v1?access_token={}&page=2", "Server=db;Uid=app;Pwd={};Port=1",
     "AccountName=a;AccountKey={};Suffix=b", "<password>{}</password>", "//r.test/:_authToken={}",
     "machine a.test login me password {}", "Cookie: theme=dark; sessionid={}", "SECRET_KEY: {}",
+    "- name: DB_PASSWORD\n  value: {}", "CREATE USER a IDENTIFIED BY '{}';",
+    "ALTER ROLE a WITH PASSWORD '{}'", "SECRET_KEY = 'x(^{})%'", 'os.environ["API_KEY"] = "{}"',
+    "amqp://app:a/{}@mq.test",
     "docker login -u me -p {} r.test", "const secret: string = '{}';", "'password' => '{}',",
 ]  # fmt: skip
 HARMLESS = [
