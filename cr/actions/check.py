@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 from cr.actions.source import Source
 from cr.actions.stats import stats_of
-from cr.errors import Trouble
+from cr.errors import FAILURES, Trouble
 from cr.model.transcript import Transcript
 from cr.render.safe import shell_command
 from cr.repair.case import Case, Repairs, Wishes
 from cr.repair.engine import make_plan
 from cr.repair.finding import Finding
 from cr.repair.plan import Plan, by_code
-from cr.repair.problems import NOTE, PROBLEMS
+from cr.repair.problems import LOSES, NOTE, PROBLEMS
 from cr.repair.rules import shared
 from cr.repair.rules.sessions import no_messages
 from cr.storage.lines import Json, chunks
 from cr.storage.session import SUBAGENT, Session
+from cr.storage.store import folders_of, has_grown_from, portable, read_index, store_folder
 
 # Notes that may only look so because the start of the file was not read.
 _DOUBTFUL = {"dangling-parent", "unknown-link", "broken-segment", "name-mismatch"}
@@ -43,7 +46,51 @@ def examine(source: Source, transcript: Transcript, wishes: Wishes | None = None
     return plan
 
 
-def check(full: bool, session: Session) -> Json:
+def check(full: bool, session: Session, store: str | None = None) -> Json:
+    try:
+        return with_lost_history(check_file(full, session), session, store)
+    except Trouble:
+        if fields := only_lost_history(session, store):
+            return fields
+        raise
+
+
+def only_lost_history(session: Session, store: str | None) -> Json | None:
+    """For a file in which nothing can be read, such as one of zeros."""
+    fields: Json = {"status": "broken", "problems": [], "messages": {"replayed": 0, "lost": 0}}
+    fields = with_lost_history(fields | {"tokens": 0, "resume": None}, session, store)
+    return fields if fields["problems"] else None
+
+
+def with_lost_history(fields: Json, session: Session, option: str | None) -> Json:
+    """A verdict, and what the backup store shows the file to have lost."""
+    store, lost = store_folder(option), 0
+    if session.error or not session.storage.is_kept:
+        return fields
+    with suppress(*FAILURES):  # trouble in the store is for cr-backup to report
+        if not (folders := folders_of(store, session.id)):
+            return fields
+        with session.open() as file:
+            indexes = (
+                i for i in map(read_index, folders) if i.get("path") == portable(session.path)
+            )
+            is_intact = any(has_grown_from(file, index.get("intact")) for index in indexes)
+            if fields["status"] != "ok" or not is_intact:
+                from cr.actions.shelves import lost_by
+
+                lost = lost_by(store, session, file)
+    if not lost:
+        return fields
+    target = session.id if len(folders) == 1 or not session.storage.is_file else session.path
+    command = ["cr-backup", "--restore", *(["--backup-dir", store] if option else []), target]
+    problem = {"code": "lost-history", "effect": LOSES, "line": None, "count": lost}
+    problem |= {"detail": PROBLEMS["lost-history"].meaning, "command": shell_command(command)}
+    messages = fields["messages"] | {"lost": fields["messages"]["lost"] + lost}
+    problems = [problem, *fields["problems"]]
+    return fields | {"status": "broken", "problems": problems, "messages": messages}
+
+
+def check_file(full: bool, session: Session) -> Json:
     with Source(session) as source:
         if not full and (fields := _from_tail(source)):
             return fields

@@ -6,12 +6,21 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cr.actions.check import check, examine, repairs_for, verdict
-from cr.actions.move import destination, move
+from cr.actions.check import (
+    check,
+    check_file,
+    examine,
+    only_lost_history,
+    repairs_for,
+    verdict,
+    with_lost_history,
+)
+from cr.actions.move import Route, refile
 from cr.actions.replace import Replacement, refuse_if_unsafe
 from cr.actions.source import Source
 from cr.actions.split import Splitter
-from cr.errors import FAILURES, Refusal, explain
+from cr.actions.versions import Versions
+from cr.errors import FAILURES, Refusal, Trouble, explain
 from cr.model.tokens import estimate
 from cr.repair.case import Wishes
 from cr.repair.diff import diff_of
@@ -19,6 +28,7 @@ from cr.repair.finding import Finding
 from cr.repair.guard import vet
 from cr.repair.plan import Plan, by_code
 from cr.repair.problems import PROBLEMS
+from cr.storage.index import REPAIR
 from cr.storage.lines import File, Json
 from cr.storage.session import ARCHIVE, SESSION, Session, is_uuid
 from cr.storage.storage import STDIN, pass_on
@@ -31,6 +41,7 @@ class RepairOptions(NamedTuple):
     keeps_backup: bool = True
     store: str | None = None  # the value of --backup-dir
     move_to: str | None = None
+    move_from: str | None = None
 
 
 class Repair:
@@ -45,8 +56,7 @@ class Repair:
             if options.move_to or (options.wishes.unhide and not is_uuid(session.id)):
                 self._move(session)
             if not options.move_to or any(options.wishes):  # a move alone only moves
-                with Source(session) as source:
-                    self._repair(source)
+                self._open_and_repair(session)
         except BrokenPipeError:
             raise
         except FAILURES as error:
@@ -59,15 +69,28 @@ class Repair:
         return fields
 
     def _move(self, session: Session) -> None:
-        self.fields |= check(False, session)
-        path, was_at = destination(session, self.options.move_to), session.path
-        if path == was_at:
+        fields, options = self.fields, self.options
+        fields |= check(False, session, options.store)
+        where = options.move_to, options.move_from, options.store
+        if not (moved := refile(session, Route(*where, options.keeps_backup, options.dry_run))):
             return
-        change = {"code": "moved", "line": None, "count": 1, "detail": f"move it to {path}"}
-        self.fields["changes"] = [change | {"asked": True}]
-        move(session, path, self.options.dry_run)
-        self.fields |= check(False, session) | {"source": was_at}
-        self.fields["action"] = "would-fix" if self.options.dry_run else "fixed"
+        detail = f"move it to {moved.pop('destination')}"
+        change = {"code": "moved", "line": None, "count": 1, "detail": detail, "asked": True}
+        fields |= check(False, session, options.store) | moved | {"changes": [change]}
+        fields["action"] = "would-fix" if options.dry_run else "fixed"
+
+    def _open_and_repair(self, session: Session) -> None:
+        store = self.options.store
+        try:
+            source = Source(session)
+        except Trouble:
+            if not (fields := only_lost_history(session, store)):
+                raise
+            self.fields |= fields
+            return
+        with source:
+            self._repair(source)
+        self.fields |= with_lost_history(self.fields, session, store)
 
     def _repair(self, source: Source) -> None:
         session, options = source.session, self.options
@@ -103,6 +126,9 @@ class Repair:
             "replayed": [len(plan.before.sent), len(plan.after.sent)],
             "tokens": [plan.tokens_before, estimate(plan.after)],
         }
+        if self.options.wishes.tidy:
+            sizes = (r.size if r.raw is None else len(r.raw) for r in plan.transcript.records)
+            fields["plan"]["freed"] = plan.transcript.size - sum(sizes)
         if self.options.diff:
             fields["diff"] = diff_of(plan)
         fields["risk"] = vet(plan, repairs_for(source).habits(plan.transcript)).name.lower()
@@ -134,13 +160,15 @@ class Repair:
             name = next(record.session for record in reversed(part) if record.session)
             self.parts.append(splitter.write(name, part.copy))
         replacement = Replacement(session, source.stored, source.stat, self.options.store)
-        reason = "repair" if self.options.keeps_backup else None
+        reason = REPAIR if self.options.keeps_backup else None
+        with Versions(session.client) as versions:
+            replacement.dropped = versions.dropped_from(transcript)
         try:
             lines = pieces() if plan.rewrites_lines else None
             replacement.write(lines, reason, check_again, steps=plan.steps)
         finally:
             self.fields |= replacement.fields
-        self.fields |= result or check(False, session)
+        self.fields |= result or check_file(False, session)
 
 
 def _change(finding: Finding, count: int) -> Json:

@@ -4,97 +4,67 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import partial
 
-from cr.actions.find import refuse_several, session_at
-from cr.actions.move import move
-from cr.actions.restore import facts, is_missing, restore, session_on
+from cr.actions.find import session_at
+from cr.actions.move import Route, move
+from cr.actions.restore import Restore, facts, missing, session_on
+from cr.actions.shelves import (
+    all_shelves,
+    is_superseded,
+    last_saved,
+    open_shelf,
+    place_of,
+    shelf_of,
+    shelves_named,
+)
+from cr.actions.undo import last_run, undo
+from cr.actions.upkeep import forget_prompts, prune, verify
 from cr.cli.input import Target, has_piped_input, has_terminal_input, read_targets
 from cr.cli.output import Output, attempt
 from cr.errors import FAILURES, BadUsage, Trouble, explain
 from cr.render.safe import shell_command
-from cr.storage.backups import INDEX, Shelf, shelf_folders, store_folder
+from cr.storage.backups import SHARED, Shelf
+from cr.storage.copies import name_in
 from cr.storage.lines import Json, mapping, string
 from cr.storage.session import Session, failed
-
-
-@cache
-def _all_shelves(store: str) -> tuple[list[Shelf], list[Json]]:
-    """Those that can be read, and a report for each that cannot."""
-    shelves, failures = [], []
-    for folder in shelf_folders(store):
-        try:
-            shelves.append(Shelf(folder))
-        except FAILURES as error:
-            failures.append(_failure(folder, explain(error)))
-    return shelves, failures
+from cr.storage.store import folders_of, store_folder
 
 
 def _failure(name: str, why: str) -> Json:
     return failed(name, why).identity() | {"action": "failed", "backup": None, "error": why}
 
 
-@cache
-def _by_path(store: str) -> dict[str, list[Shelf]]:
-    found: dict[str, list[Shelf]] = {}
-    for shelf in _all_shelves(store)[0]:
-        found.setdefault(shelf.path, []).append(shelf)
-    return found
-
-
-def shelves_named(store: str, name: str) -> list[Shelf]:
-    """By the session's path, a folder above it, or the start of its id."""
-    path = os.path.realpath(name)
-    if shelves := _by_path(store).get(path):
-        return shelves
-    folder = os.path.join(path, "")
-    below = [s for held, group in _by_path(store).items() if held.startswith(folder) for s in group]
-    if below:
-        return below
-    found = [shelf for shelf in _all_shelves(store)[0] if shelf.index["session"].startswith(name)]
-    if len({shelf.index["session"] for shelf in found}) > 1:
-        refuse_several([(shelf.index["session"], shelf.path) for shelf in found])
-    return found
-
-
 def why_gone(name: str, store: str | None) -> str | None:
     """What to say of a target that names no session, if it names a backup."""
-    if not name or "\0" in name or not shelves_named(store_folder(store), name):
+    if not any(shelf.copies() for shelf in shelves_named(store_folder(store), name)):
         return None
     command = ["cr-backup", "--restore", *(["--backup-dir", store] if store else []), name]
     return f"the session is gone, but it has a backup. Bring it back with: {shell_command(command)}"
 
 
-def _resolve(store: str, target: Target) -> list[tuple[Shelf, Json | None]]:
+def _named(store: str, target: Target) -> list[tuple[Shelf, Json | None]]:
     """The shelves that a target names, each with the copy that it picks, if it picks one."""
     name, report = target
-    backup = string(report.get("backup")) or (name if name.endswith(".bak") else "")
-    if backup and (backup != name or os.path.exists(name)):
-        if not os.path.exists(os.path.join(os.path.dirname(backup), INDEX)):
-            raise Trouble(f"no {INDEX} says where {backup} belongs. It is a plain copy: use cp")
-        shelf = Shelf(os.path.dirname(os.path.abspath(backup)))
-        copies = [
-            c for c in shelf.copies(shelf.transcript) if c["name"] == os.path.basename(backup)
-        ]
+    backup = string(report.get("backup")) or (name if name_in(os.path.basename(name)) else "")
+    if backup and os.path.isdir(folder := os.path.dirname(os.path.abspath(backup))):
+        shelf = open_shelf(folder)
+        if report.get("action") in ("saved", "unchanged", "missing", "restored", "verified"):
+            return [(shelf, None)]
+        # Its checksum names it, whether it is now plain or packed.
+        digits = backup.removesuffix(".zst")[-20:-4]
+        copies = [copy for copy in shelf.copies() if copy["sha256"][:16] == digits]
         if not copies:
             raise Trouble(f"{backup} is not, or is no longer, a copy of a session")
         return [(shelf, copies[0])]
-    shelves = shelves_named(store, name) if name and "\0" not in name else []
+    shelves = shelves_named(store, name)
     if name.endswith(".sqlite") and report.get("session"):
-        shelves = [shelf for shelf in shelves if shelf.index["session"] == report["session"]]
+        shelves = [shelf for shelf in shelves if shelf.id == report["session"]]
     if not shelves:
-        damaged = [
-            f["error"] for f in _all_shelves(store)[1] if os.path.basename(name)[:8] in f["path"]
-        ]
-        raise Trouble(damaged[0] if damaged else f"no backup of it in {store}")
-    # A session that was moved has a shelf for each place; the one last saved to is the session.
-    latest = {(s.index["session"], s.transcript): s for s in sorted(shelves, key=_last_saved)}
-    return [(shelf, None) for shelf in latest.values()]
-
-
-def _last_saved(shelf: Shelf) -> tuple[bool, int]:
-    saved = [copy["saved"] for copy in shelf.copies(shelf.transcript)]
-    return os.path.exists(shelf.path), max(saved, default=0)
+        start, failures = os.path.basename(name)[:8], all_shelves(store)[1]
+        damaged = (f"{folder}: {why}" for folder, why in failures.items() if start in folder)
+        raise Trouble(next(damaged, f"no backup of it in {store}"))
+    return [(shelf, None) for shelf in sorted(shelves, key=last_saved, reverse=True)]
 
 
 def _targets(options: Json) -> Iterator[Target]:
@@ -104,13 +74,13 @@ def _targets(options: Json) -> Iterator[Target]:
 
 
 def _chosen(store: str, options: Json, output: Output, or_all: bool = True) -> Iterator[Shelf]:
-    """The targets' shelves or, with no target, all."""
+    """The targets' shelves or, with no target and `or_all`, all."""
     seen: set[str] = set()
     has_targets = False
     for name, report in _targets(options):
         has_targets = True
         try:
-            shelves = [shelf for shelf, _ in _resolve(store, (name, report))]
+            shelves = [shelf for shelf, _ in _named(store, (name, report))]
         except FAILURES as error:
             if not report:
                 output.emit(_failure(name, explain(error, name)))
@@ -118,43 +88,83 @@ def _chosen(store: str, options: Json, output: Output, or_all: bool = True) -> I
         yield from (shelf for shelf in shelves if shelf.folder not in seen)
         seen.update(shelf.folder for shelf in shelves)
     if not has_targets and not or_all:
-        output.say("nothing was pruned: the input is empty. For all sessions, add </dev/null")
+        way_out = "Name the sessions" if options["--forget"] else "For all sessions, add </dev/null"
+        output.say(f"nothing was removed: the input is empty. {way_out}")
     elif not has_targets:
         if options["--backup-dir"] and not os.path.isdir(store):
             output.remark(f"{store}: no such folder")
-        shelves, failures = _all_shelves(store)
-        for failure in failures:
-            output.emit(failure)
-        yield from sorted(shelves, key=lambda shelf: -_last_saved(shelf)[1])
+        shelves, failures = all_shelves(store)
+        for folder, why in failures.items():
+            output.emit(_failure(folder, why))
+        yield from sorted(shelves, key=lambda shelf: -last_saved(shelf)[1])
 
 
-def _row(shelf: Shelf, copy: Json, action: str) -> Json:
-    return session_on(shelf).identity() | {"action": action} | facts(shelf, copy)
+def _identity(shelf: Shelf) -> Json:
+    if shelf.id == SHARED:
+        return {"path": shelf.path, "client": shelf.index.get("client"), "session": None}
+    return place_of(shelf).identity()
 
 
-def list_all(store: str, options: Json, output: Output) -> None:
-    offered = set()
-    for shelf in _chosen(store, options, output):
-        best = shelf.best(shelf.transcript)
-        key = shelf.index["session"], shelf.transcript
-        if not options["--missing"]:
-            for copy in reversed(shelf.copies(shelf.transcript)):
-                output.emit(_row(shelf, copy, "listed"))
-        elif best and key not in offered and is_missing(session_on(shelf), best):
-            offered.add(key)
-            output.emit(_row(shelf, best, "missing"))
+def each_shelf(store: str, before: float | None, options: Json, output: Output) -> None:
+    """--list, --missing, --verify, --prune or --forget. One bad shelf never stops the others."""
+    dry_run = options["--dry-run"]
+    if options["--forget"] and not options["TARGET"] and not has_piped_input():
+        raise BadUsage("say which sessions to forget. cr-backup --list shows them")
+    or_all = not options["--forget"] and (before is None or not has_piped_input())
+    forgotten: set[str] = set()
+    for shelf in _chosen(store, options, output, or_all):
+        try:
+            if options["--forget"]:
+                rows = [] if shelf.id in forgotten else _forgotten(store, shelf, dry_run)
+                forgotten.add(shelf.id)
+            elif options["--verify"]:
+                rows = _verified(shelf, dry_run)
+            elif before is not None:
+                action = {"action": "would-prune" if dry_run else "pruned"}
+                rows = [action | facts(shelf, c) for _, c in prune(shelf, before, dry_run)]
+            elif shelf.id == SHARED:
+                rows = []
+            elif options["--missing"]:
+                lost = None if is_superseded(shelf) else missing(shelf, session_on(shelf))
+                rows = [{"action": "missing"} | lost] if lost else []
+            else:
+                rows = [{"action": "listed"} | facts(shelf, c) for c in reversed(shelf.copies())]
+            identity = _identity(shelf) if rows else {}
+        except FAILURES as error:
+            identity, rows = {}, [_failure(shelf.path, explain(error, shelf.path))]
+        for row in rows:
+            output.emit(identity | row, int(row["action"] == "damaged"))
+            if row["action"] == "damaged" and output.quiet and not output.json:
+                output.say(f"{row['backup']}: damaged{', and stored again' * row['renewed']}")
+    if forgotten and not dry_run:
+        forget_prompts(store, forgotten)
+    if options["--list"] and output.screen and all_shelves(store)[0]:
+        output.screen.facts = _totals(store)
 
 
-def prune_all(store: str, before: float, options: Json, output: Output) -> None:
-    for shelf in _chosen(store, options, output, or_all=not has_piped_input()):
-        pruned = shelf.prunable(before)
-        if pruned and not options["--dry-run"]:
-            with shelf.changing():
-                pruned = shelf.prunable(before)
-                for name, copy in pruned:
-                    shelf.remove(name, copy)
-        for _, copy in pruned:
-            output.emit(_row(shelf, copy, "would-prune" if options["--dry-run"] else "pruned"))
+def _verified(shelf: Shelf, dry_run: bool) -> list[Json]:
+    rows = [
+        {"action": "damaged", "file": shelf.original(name), "renewed": is_renewed}
+        | facts(shelf, copy)
+        for name, copy, is_renewed in verify(shelf, dry_run)
+    ]
+    is_sound = not rows and shelf.id != SHARED and shelf.copies()
+    return [{"action": "verified"} | facts(shelf, shelf.copies()[-1])] if is_sound else rows
+
+
+def _forgotten(store: str, shelf: Shelf, dry_run: bool) -> list[Json]:
+    """Also the shelves of the places where it was before."""
+    shelves = [Shelf(folder) for folder in {shelf.folder, *folders_of(store, shelf.id)}]
+    count = sum(len(each.every_copy()) for each in shelves)
+    for each in () if dry_run else shelves:
+        each.erase()
+    return [{"action": "would-forget" if dry_run else "forgotten", "backup": None, "copies": count}]
+
+
+def _totals(store: str) -> Json:
+    files = (os.path.join(parent, name) for parent, _, names in os.walk(store) for name in names)
+    saved = (copy["saved"] for shelf in all_shelves(store)[0] for _, copy in shelf.every_copy())
+    return {"store": store, "size": sum(map(os.path.getsize, files)), "last": max(saved, default=0)}
 
 
 def restore_all(store: str, options: Json, output: Output) -> None:
@@ -162,40 +172,47 @@ def restore_all(store: str, options: Json, output: Output) -> None:
         raise BadUsage(
             "say what to restore. For all that is gone: cr-backup --missing | cr-backup --restore"
         )
-    seen: set[str] = set()
+    seen: set[object] = set()
+    dry_run = options["--dry-run"]
     for name, report in _targets(options):
         # A report of cr-fix stands for what it did, which may be nothing.
-        is_repair = "changes" in report
-        if is_repair and report.get("action") != "fixed":
+        if "changes" in report and report.get("action") == "fixed":
+            session = session_at(name, report.get("session"), report.get("client"))
+            work = partial(_take_back, store, report, dry_run)
+            output.emit(attempt(session, work, action="failed", backup=None))
             continue
-        was_moved = is_repair and any(mapping(c).get("code") == "moved" for c in report["changes"])
+        is_backups = report.get("backup") and "error" not in report
+        if "changes" in report and not is_backups:
+            continue
         try:
-            if is_repair and not (report.get("backup") or was_moved):
-                raise Trouble("cr-fix kept no backup of it")
-            chosen = (
-                _resolve(store, (name, report)) if report.get("backup") or not is_repair else []
-            )
+            chosen = [(s, c) for s, c in _named(store, (name, report)) if c or not is_superseded(s)]
+            places = [session_on(shelf) for shelf, _ in chosen]
         except FAILURES as error:
             output.emit(_failure(name, explain(error, name)))
             continue
-        done = [
-            _restored(shelf, copy, options) for shelf, copy in chosen if shelf.folder not in seen
-        ]
-        seen.update(shelf.folder for shelf, _ in chosen)
-        if was_moved and not any("error" in fields for fields in done):
-            work = partial(_move_back, string(report.get("source")), options["--dry-run"])
-            moved = attempt(session_at(name, None, report.get("client")), work, action="failed")
-            done = [{"backup": None} | (done[0] if done else {}) | moved]
-        for fields in done:
-            output.emit(fields)
+        for (shelf, copy), session in zip(chosen, places, strict=True):
+            if session.key not in seen:
+                seen.add(session.key)
+                work = partial(Restore(shelf, dry_run).run, copy, "backup" not in report)
+                output.emit(attempt(session, work, action="failed", backup=None))
 
 
-def _restored(shelf: Shelf, copy: Json | None, options: Json) -> Json:
-    work = partial(restore, shelf, copy, options["--dry-run"])
-    return attempt(session_on(shelf), work, action="failed", backup=None)
-
-
-def _move_back(path: str, dry_run: bool, session: Session) -> Json:
-
-    move(session, path, dry_run)
-    return {"action": "would-restore" if dry_run else "restored"}
+def _take_back(store: str, report: Json, dry_run: bool, session: Session) -> Json:
+    """What a report of cr-fix says was done."""
+    was_moved = any(mapping(change).get("code") == "moved" for change in report["changes"])
+    if not (report.get("backup") or was_moved):
+        raise Trouble("cr-fix kept no backup of it")
+    shelf, copy = shelf_of(store, session), None
+    if report.get("backup"):
+        shelf, copy = _named(store, (session.path, report))[0]
+    fields = {"action": "would-restore" if dry_run else "restored", "backup": None}
+    fields |= facts(shelf, copy) if copy else {}
+    copies = [entry["copy"] for entry in last_run(shelf) if "copy" in entry]
+    is_last = shelf.log and copies[:1] == ([copy["sha256"]] if copy else [])
+    if is_last and session.storage.is_there:
+        return fields | {"replaced": undo(shelf, dry_run, session)["backup"]}
+    if copy:
+        fields |= Restore(shelf, dry_run).run(copy, False, session)
+    if was_moved:
+        move(session, string(report.get("source")), shelf, Route(None, None, store, False, dry_run))
+    return fields

@@ -1,6 +1,8 @@
 """Start a command: parse its arguments, run it, and turn what goes wrong into one message."""
 
+import errno
 import gc
+import io
 import os
 import sys
 from functools import partial
@@ -37,9 +39,17 @@ def run(name: str, argv: list[str]) -> int:
     except DocoptExit:
         problem = f"cannot use {' '.join(argv)!r}. See cr-{name} --help"
     except (BadUsage, *FAILURES) as error:
+        if is_closed_pipe(error):
+            return 0
         problem = explain(error)
     print(f"cr-{name}: {printable(problem)}", file=sys.stderr)
     return 2
+
+
+def is_closed_pipe(error: BaseException) -> bool:
+    """As Windows reports it. An EINVAL about a file would name the file."""
+    is_invalid = isinstance(error, OSError) and error.errno == errno.EINVAL and not error.filename
+    return sys.platform == "win32" and is_invalid
 
 
 def _refuse_abbreviations(words: list[str], options: Json) -> None:
@@ -56,6 +66,8 @@ def launch(name: str) -> NoReturn:
     # If one is closed, the next file to be opened would get its number, and its output.
     sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a path may lie outside the code page
+        sys.stdout.reconfigure(errors="backslashreplace")
     status = run(name, sys.argv[1:])
     try:
         sys.stdout.flush()

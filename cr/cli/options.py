@@ -9,14 +9,18 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "y": 365 * 8
 _MULTIPLES = {"k": 1000, "m": 1_000_000}
 
 
-def ago(options: Json, name: str) -> float | None:
+def ago(options: Json, name: str, has_minutes: bool = True) -> float | None:
     """The moment that an age like 30d names. A bare number is days."""
     text = options[name]
     if text is None:
         return None
     digits, unit = (text[:-1], text[-1]) if text[-1:] in _SECONDS else (text, "d")
     if not digits.isdecimal() or len(digits) > 12:
-        raise BadUsage(f"{name} takes an age such as 90m, 12h, 30d or 2w, not {text!r}")
+        examples = "90m, " * has_minutes + "12h, 30d or 2w"
+        raise BadUsage(f"{name} takes an age such as {examples}, not {text!r}")
+    if unit == "m" and not has_minutes:
+        days = int(digits) * 30
+        raise BadUsage(f"{name} {text} could mean minutes or months. For months, give {days}d")
     return time.time() - int(digits) * _SECONDS[unit]
 
 

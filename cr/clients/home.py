@@ -89,6 +89,10 @@ class Home(ABC):
         """The process that has the session open."""
         return None
 
+    def suspect(self, session: Session) -> int | None:
+        """A process that may have it open and leaves no sign. Too slow to ask before a write."""
+        return None
+
     def lock(self, session: Session) -> AbstractContextManager[None]:
         """Keep the client from the session while it is written."""
         return nullcontext()
@@ -101,6 +105,25 @@ class Home(ABC):
         folder, own = os.path.split(session.path)
         names = _archives_in(self, folder).get(session.id, ())
         return (os.path.join(folder, name) for name in names if name != own)
+
+    def shared_files(self, path: str) -> list[str]:
+        """The files and folders that the session at `path` shares with others, there or not."""
+        return []
+
+    def listing(self, session: Session) -> Json:
+        """What the client's index says of it. A backup keeps this, so it holds no secret."""
+        return {}
+
+    def relist(self, session: Session, listing: Json) -> None:  # noqa: B027
+        """After a restore: enter it in the client's index again, replacing no entry."""
+
+    def lifetime(self, session: Session) -> float | None:
+        """The seconds after which the client deletes a file that has not changed."""
+        return None
+
+    def stand_in(self, session: Session) -> tuple[str, list[str]]:
+        """For a session that its database has lost: a file for it, and the command to import it."""
+        raise Trouble("its database no longer knows it")
 
     def steps_for(self, session: Session, new: File) -> list[Step]:
         """What else must change if the session is to have this content."""
@@ -119,6 +142,18 @@ class Home(ABC):
     def moves(self, session: Session, path: str) -> dict[str, str]:
         """The old and new path of all that goes along to `path`, and last of the transcript."""
         return {session.path: path}
+
+    def project_moves(self, session: Session, path: str) -> dict[str, str]:
+        """Likewise, the project's own files, which go along if the whole project moves."""
+        return {}
+
+    def refiled(self, opening: Json, project: str) -> Json | None:
+        """The opening record under another project, if the client goes by that."""
+        return None
+
+    def refiling_steps(self, session: Session, project: str) -> list[Step]:
+        """What else must change for the session to belong to that project."""
+        return []
 
 
 @cache

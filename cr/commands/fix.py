@@ -2,7 +2,15 @@ import os
 import sys
 
 from cr.actions.repair import RepairOptions
-from cr.cli.fixing import agrees_to, broken_among, fix, latest_broken
+from cr.cli.fixing import (
+    agrees_to,
+    broken_among,
+    fix,
+    latest_broken,
+    latest_changed,
+    main_sessions,
+    take_back,
+)
 from cr.cli.options import count
 from cr.cli.output import Output
 from cr.cli.targets import batches, pick, recent
@@ -32,6 +40,10 @@ Options:
   --leaf LINE|ID    Resume from this line or record, or from the end of its
                     branch if that was abandoned.
   --move-to DIR     File the session under the project in DIR.
+  --from OLD        With --move-to: the whole project has moved from OLD, so
+                    each session goes to the matching folder below DIR.
+  --undo            Take back the last repair or move, and keep later turns.
+  --agent NAME      Take the main session of this agent.
   --unhide          Make the session show in the picker.
   --no-backup       Keep no copy of the original.
   --backup-dir DIR  Keep the copy in DIR.
@@ -54,6 +66,15 @@ def main(options: Json) -> int:
         raise BadUsage("- goes with no other target, and not with --move-to or --latest")
     if options["--move-to"] is not None and not os.path.isdir(options["--move-to"]):
         raise BadUsage(f"--move-to {options['--move-to']}: no such folder")
+    if options["--from"] is not None and not (options["--from"] and options["--move-to"]):
+        raise BadUsage("--from takes a folder, and goes with --move-to")
+    is_more = any(wishes) or options["--move-to"] or options["--latest"] or options["--no-backup"]
+    if options["--undo"] and (is_more or is_filter):
+        raise BadUsage(
+            "--undo takes sessions that are on disk, and no option that asks for a change"
+        )
+    if options["--agent"] is not None and (options["TARGET"] or options["--latest"]):
+        raise BadUsage("--agent names the session, so give no target and no --latest")
     how = RepairOptions(
         wishes,
         dry_run=options["--dry-run"] or options["--diff"],
@@ -61,17 +82,23 @@ def main(options: Json) -> int:
         keeps_backup=not options["--no-backup"],
         store=options["--backup-dir"],
         move_to=options["--move-to"],
+        move_from=options["--from"],
     )
 
     def picked() -> list[Session]:
+        if how.move_from:  # that is choice enough
+            return recent()
+        if options["--undo"]:
+            return latest_changed(how, output)
         has_wish = any(wishes) or how.move_to
         chosen = pick(recent() if has_wish else broken_among(recent(), output), "Repair which?")
         return [session for session in chosen if how.dry_run or agrees_to(session, how)]
 
     with Output("fix", options, sys.stderr if is_filter else None) as output:
         chosen = [latest_broken(options, output)] if options["--latest"] else None
+        chosen = chosen if options["--agent"] is None else [main_sessions(options["--agent"])]
         for batch in chosen or batches(options, picked):
             output.expect(batch)
             for session in batch:
-                fix(session, how, output)
+                (take_back if options["--undo"] else fix)(session, how, output)
     return output.status

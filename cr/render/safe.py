@@ -1,6 +1,7 @@
 """Keep transcript text from acting on a terminal or a shell."""
 
 import re
+import sys
 from collections.abc import Sequence
 
 # The bytes that make a terminal do something. 0xC2 starts the C1 controls in UTF-8.
@@ -32,9 +33,29 @@ def _picture(control: re.Match[bytes]) -> bytes:
 def shell_command(words: Sequence[str]) -> str:
     if all(word and _SHELL_WORD.issuperset(word) for word in words):
         return " ".join(words)
+    if sys.platform == "win32":
+        return " ".join(map(_for_windows, words))
     import shlex
 
     return " ".join(shlex.quote(word) if word.isprintable() else _escaped(word) for word in words)
+
+
+def in_sequence(commands: Sequence[Sequence[str]]) -> str:
+    """One line that runs each if the one before went well."""
+    if sys.platform != "win32" or len(commands) < 2:
+        return " && ".join(map(shell_command, commands))
+    # PowerShell 5 has no &&, and cmd no other way. Both can start cmd, and pass over its ^.
+    words = (["cd", "/d", *each[1:]] if each[0] == "cd" else each for each in commands)
+    line = " && ".join(" ".join(map(_for_windows, each)) for each in words)
+    line = re.sub('"([^"]*)"', lambda quoted: re.sub("([&|<>^()])", r"^\1", quoted[1]), line)
+    return f'cmd /c "{line}"'
+
+
+def _for_windows(word: str) -> str:
+    """Double quotes are the only ones that cmd and PowerShell share. What acts in them is a ?."""
+    if word and _SHELL_WORD.union(":\\").issuperset(word):
+        return word
+    return '"' + re.sub('["%$`\u201c-\u201e]', "?", printable(word)) + '"'
 
 
 def _escaped(word: str) -> str:

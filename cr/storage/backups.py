@@ -1,80 +1,95 @@
-"""The backup store. Its layout is a promise: see FILES in cr-backup(1)."""
+"""A shelf of the backup store. Its layout is a promise: see FILES in cr-backup(1).
+
+Which copies the store keeps. A session mostly grows, so a new copy takes the place of any that is
+its start, and a file that is the start of the last copy is not stored. Every other version gets a
+copy of its own, since it may be the only one with some message in it. A copy from before a repair
+or a restore is pinned: nothing takes its place. Only --prune looks inside copies, and it removes
+one only if those that stay hold all of its messages.
+
+    night   the file    the shelf afterwards
+    1       a b         [a b]
+    2       a b c       [a b c]                   it grew: the copy is replaced
+    3       a           [a b c]                   it was cut: nothing is new
+    4       d e         [a b c] [d e]             it was written anew: both stay
+    5       d E         [a b c] [d e]* [d E]      it was repaired: * is pinned
+"""
 
 from __future__ import annotations
 
 import hashlib
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from itertools import chain
 
-from cr.errors import Trouble
-from cr.storage.lines import File, Json, chunks, encode, parse
-from cr.storage.writes import Draft, is_prefix, make_folders, safe_name
+from cr.storage import copies as stored
+from cr.storage.copies import PACKED, PLAIN, Digest
+from cr.storage.index import LABELLED, OWNER, ROUTINE, adopt_strays, load, new_index
+from cr.storage.lines import File, Json, chunks, encode
+from cr.storage.store import INDEX, folders_of, local, portable
+from cr.storage.writes import Draft, make_folders, safe_name
 
-FORMAT = 1
-INDEX = "index.json"
-ROUTINE = "backup"  # the other reasons for a copy pin it: repair, restore, appended
-_COPY_FIELDS = {
-    "name": str, "bytes": int, "sha256": str, "mode": int, "saved": int, "reason": str,
-    "pinned": bool,
-}  # fmt: skip
+SHARED = "_shared"  # in place of an id, for files that belong to no one session
 
 
-def store_folder(option: str | None) -> str:
-    folder = option or os.environ.get("CR_BACKUP_DIR")
-    if not folder:
-        from platformdirs import user_data_dir
-
-        folder = os.path.join(user_data_dir("cr", False), "backups")
-    return os.path.abspath(os.path.expanduser(folder))
-
-
-def shelf_folders(store: str) -> list[str]:
-    names = sorted(os.listdir(store)) if os.path.isdir(store) else []
-    folders = (os.path.join(store, name) for name in names)
-    return [folder for folder in folders if os.path.isfile(os.path.join(folder, INDEX))]
-
-
-def _portable(path: str) -> str:
-    """Below the home folder, a path that still holds on another machine."""
-    home = os.path.join(os.path.realpath(os.path.expanduser("~")), "")
-    return "~/" + path[len(home) :].replace(os.sep, "/") if path.startswith(home) else path
+def folder_name(id: str, place: str) -> str:
+    return f"{safe_name(id)}-{hashlib.sha256(os.fsencode(place)).hexdigest()[:8]}"
 
 
 class Shelf:
     """One session's folder in the store: its copies, and an index of them."""
 
-    def __init__(self, folder: str, index: Json | None = None) -> None:
+    def __init__(self, folder: str, blank: Json | None = None) -> None:
+        """`blank` is the index to start from if there is none."""
         self.folder = folder
-        self.index = index or {}
+        self._blank = blank or new_index("", None, os.path.basename(folder)[:-9])
         self._spent: list[str] = []
-        self._load(must_exist=index is None)
+        self._load()
 
     @classmethod
-    def of(cls, store: str, path: str, client: str | None, session: str) -> Shelf:
-        place = _portable(path)
-        digest = hashlib.sha256(os.fsencode(place)).hexdigest()[:8]
-        index = {"format": FORMAT, "path": place, "client": client, "session": session, "files": {}}
-        return cls(os.path.join(store, f"{safe_name(session)}-{digest}"), index)
+    def of(cls, store: str, path: str, client: str | None, id: str) -> Shelf:
+        """The shelf of the session at this path, which need not exist yet."""
+        place = seed = portable(path)
+        first_choice = os.path.join(store, folder_name(id, place))
+        # A shelf keeps its name when its session moves.
+        for folder in folders_of(store, id) if id != SHARED else ():
+            if folder != first_choice and (shelf := cls(folder)).path == path:
+                return shelf
+        while True:
+            shelf = cls(os.path.join(store, folder_name(id, seed)), new_index(place, client, id))
+            if shelf.place == place:
+                return shelf
+            seed += "+"
 
-    def _load(self, must_exist: bool = False) -> None:
-        path = os.path.join(self.folder, INDEX)
-        if not (must_exist or os.path.exists(path)):
-            return
-        with open(path, "rb") as file:
-            index = parse(file.read()) or {}
-        if isinstance(index.get("format"), int) and index["format"] > FORMAT:
-            raise Trouble(f"{path} has format {index['format']}; a newer cr wrote it")
-        if not _is_sound(index):
-            raise Trouble(f"{path} is damaged. Move it away; the copies beside it are plain files")
-        self.index = index
+    def _load(self, with_strays: bool = False) -> None:
+        index = load(self.folder)
+        self.has_index = index is not None
+        self.index = index or self._blank | {"files": {}, "log": []}
+        if (with_strays or not index) and os.path.isdir(self.folder):
+            adopt_strays(self.folder, self.index)
 
-    @cached_property
+    @property
+    def id(self) -> str:
+        return str(self.index["session"])
+
+    @property
+    def log(self) -> list[Json]:
+        """The repairs and moves that can be undone, oldest first."""
+        log: list[Json] = self.index["log"]
+        return log
+
+    @property
+    def place(self) -> str:
+        """A move is entered before it is made, and may have been cut short."""
+        place, was = self.index["path"], self.index.get("was")
+        is_cut_short = was and os.path.exists(local(was)) and not os.path.exists(local(place))
+        return str(was if is_cut_short else place)
+
+    @property
     def path(self) -> str:
-        """Where the session belongs."""
-        return os.path.realpath(os.path.expanduser(str(self.index["path"])))
+        """Where the session belongs. Empty if neither an index nor a label says."""
+        return local(self.place) if self.index["path"] else ""
 
     @property
     def transcript(self) -> str:
@@ -83,20 +98,28 @@ class Shelf:
     def original(self, name: str, transcript: str | None = None) -> str:
         return os.path.normpath(os.path.join(os.path.dirname(transcript or self.path), name))
 
-    def copies(self, name: str) -> list[Json]:
-        """Of the file with this name relative to the session's folder, oldest first."""
-        return list(self.index["files"].get(name, {}).get("copies", ()))
+    def copies(self, name: str | None = None) -> list[Json]:
+        """Oldest first: of the transcript, or of the file with this path from its folder."""
+        return list(self.index["files"].get(name or self.transcript, {}).get("copies", ()))
+
+    def every_copy(self) -> list[tuple[str, Json]]:
+        return [(name, copy) for name in self.index["files"] for copy in self.copies(name)]
 
     def path_of(self, copy: Json) -> str:
         return os.path.join(self.folder, copy["name"])
 
+    def open_checked(self, copy: Json) -> File:
+        return stored.open_checked(self.path_of(copy), copy["sha256"])
+
+    def is_sound(self, copy: Json) -> bool:
+        return stored.is_sound(self.path_of(copy), copy["sha256"])
+
     def best(self, name: str) -> Json | None:
-        """The newest copy, unless the file had lost most of its size for no reason that we know."""
-        copies = [copy for copy in self.copies(name) if self._stored(copy)]
+        """The newest copy that holds anything. Of lines, not one that lost half of them."""
         best = None
-        for copy in [copy for copy in copies if copy["reason"] != "restore"] or copies:
-            if not best or copy["bytes"] * 2 >= best.get("became", best["bytes"]):
-                best = copy
+        for copy in self.copies(name):
+            is_stub = ".jsonl" in name and best and copy["bytes"] * 2 < best["bytes"]
+            best = best if best and (is_stub or copy.get("blank")) else copy
         return best
 
     def is_current(self, name: str, signature: list[int]) -> bool:
@@ -117,11 +140,15 @@ class Shelf:
     def changing(self) -> Iterator[None]:
         """One writer at a time. Copies come before the index that names them, and go after it."""
         make_folders(self.folder)
-        with Draft(os.path.join(self.folder, INDEX)) as draft:
-            self._load()
+        with Draft(os.path.join(self.folder, INDEX), waits=True) as draft:
+            self._load(with_strays=True)
             self._spent = self.leftovers()
             yield
-            self.index["spent"] = sorted(set(self._spent) - self._named())
+            named = {copy["name"] for _, copy in self.every_copy()}
+            self.index["spent"] = sorted(set(self._spent) - named)
+            # A first index of routine copies says nothing that their labels do not.
+            is_implied = not (self.has_index or self.log or self.index["spent"])
+            draft.is_durable = not (is_implied and all(name.endswith(PACKED) for name in named))
             draft.write([encode(self.index), b"\n"])
             draft.replace()
         for name in self.leftovers():
@@ -133,85 +160,89 @@ class Shelf:
         spent = self.index.get("spent", ())
         return [name for name in spent if os.path.exists(os.path.join(self.folder, name))]
 
-    def _named(self) -> set[str]:
-        return {copy["name"] for name in self.index["files"] for copy in self.copies(name)}
-
-    def keep(self, name: str, file: File, mode: int, reason: str, seen: list[int]) -> Json:
-        """Inside `changing`: store the file, and return the copy that holds it."""
+    def keep(
+        self, name: str, file: File, reason: str, seen: list[int], modified: float | None = None
+    ) -> tuple[Json, bool]:
+        """Inside `changing`: the copy that holds the file, and whether the file has only grown."""
         entry = self.index["files"].setdefault(name, {"copies": []})
-        entry["seen"], copies = seen, entry["copies"]
-        last = copies[-1] if copies else None
-        digest = hashlib.sha256()
-        with Draft(os.path.join(self.folder, "copy")) as draft:
-            draft.write(_hashed(chunks(file), digest))
-            size, sha256 = draft.file.tell(), digest.hexdigest()
-            was_cut = (
-                last
-                and size < last.get("became", last["bytes"])
-                and is_prefix(draft.path, self.path_of(last))
-            )
-            if last and was_cut and reason == ROUTINE:
-                entry["stored"] = self._stored(last)
-                return dict(last)
-            copy = {"name": f"{safe_name(os.path.basename(name))}.{sha256[:16]}.bak", "bytes": size}
-            copy |= {"sha256": sha256, "mode": mode & 0o7777}
-            copy |= {"saved": int(time.time()), "reason": reason, "pinned": reason != ROUTINE}
-            draft.replace(self.path_of(copy))
-        for old in [c for c in copies if c["sha256"] == sha256]:
-            copy["pinned"] |= old["pinned"]
-            copies.remove(old)
-        if last and last in copies and not last["pinned"] and self._covers(copy, last["name"]):
-            copies.remove(last)
-        copies.append(copy)
-        entry["stored"] = self._stored(copy)
-        if name == self.transcript or last:
-            unnamed = {n for n in os.listdir(self.folder) if n.endswith(".bak")} - self._named()
-            self._spent += [other for other in unnamed if self._covers(copy, other)]
-        return copy
+        earlier, stat = list(entry["copies"]), os.fstat(file.fileno())
+        digest = Digest(copy["bytes"] for copy in earlier)
+        copy = {"mode": stat.st_mode & 0o7777, "modified": modified or stat.st_mtime}
+        copy |= {"saved": int(time.time()), "reason": reason, "pinned": reason != ROUTINE}
+        with Draft(os.path.join(self.folder, "copy"), waits=True) as draft:
+            draft.write(self._as_stored(name, digest.through(chunks(file)), digest, copy))
+            starts = [
+                c for c in earlier if not c["bytes"] or digest.at.get(c["bytes"]) == c["sha256"]
+            ]
+            same = [old for old in starts if old["bytes"] == digest.size]
+            pinned = next((old for old in same if old["pinned"]), None)
+            is_cut = bool(earlier) and reason == ROUTINE and self._is_start_of(earlier[-1], digest)
+            if is_cut:
+                copy = earlier[-1]
+            elif pinned and reason == ROUTINE and self.is_sound(pinned):
+                copy["name"] = pinned["name"]
+            else:
+                draft.replace(self.path_of(copy), syncs_folder=bool(earlier))
+        if not is_cut:
+            copy["pinned"] = copy["pinned"] or bool(pinned)
+            for old in starts:
+                if old in same or not (old["pinned"] or old.get("dropped")):
+                    self.remove(name, old)
+            entry["copies"].append(copy)
+        entry.pop("gone", None)
+        entry |= {"seen": seen, "stored": self._stored(copy)}
+        return copy, not earlier or earlier[-1] in starts
 
-    def _covers(self, copy: Json, other: str) -> bool:
-        return is_prefix(os.path.join(self.folder, other), self.path_of(copy))
+    def _as_stored(
+        self, name: str, pieces: Iterator[bytes], digest: Digest, copy: Json
+    ) -> Iterator[bytes]:
+        """Fills in `copy` on the way."""
+        if not copy["pinned"]:
+            from cr.storage.zstd import compress
 
-    def prunable(self, before: float) -> list[tuple[str, Json]]:
-        found = []
-        for name in self.index["files"]:
-            if copies := self.copies(name):
-                kept = (copies[-1], max(copies, key=lambda copy: copy["bytes"]), self.best(name))
-                found += [(name, c) for c in copies if c["saved"] < before and c not in kept]
-        return found
+            pieces = compress(pieces)
+        yield from pieces
+        copy["name"] = stored.copy_name(name, digest.sha256, PLAIN if copy["pinned"] else PACKED)
+        copy |= {"bytes": digest.size, "sha256": digest.sha256}
+        if digest.is_blank:
+            copy["blank"] = True
+        if not copy["pinned"]:
+            owner = ((key, self.index[key]) for key in OWNER)
+            own = ((key, copy[key]) for key in (*LABELLED, "modified"))
+            yield stored.label(dict(chain(owner, own), file=name))
+
+    def _is_start_of(self, last: Json, new: Digest) -> bool:
+        if new.size >= min(last["bytes"], last.get("became", last["bytes"])):
+            return False
+        old = stored.digest_of(self.path_of(last), [new.size])
+        return bool(old and old.sha256 == last["sha256"] and old.at[new.size] == new.sha256)
 
     def remove(self, name: str, copy: Json) -> None:
-        """Inside `changing`."""
-        self.index["files"][name]["copies"].remove(copy)
+        """Inside `changing`. What was dropped after this copy is still dropped."""
+        copies = self.index["files"][name]["copies"]
+        at = copies.index(copy)
+        if at and copy.get("dropped"):
+            above = copies[at - 1]
+            above["dropped"] = sorted({*above.get("dropped", ()), *copy["dropped"]})
+        del copies[at]
         self._spent.append(copy["name"])
 
-    def open_checked(self, copy: Json) -> File:
-        path = self.path_of(copy)
-        file = open(path, "rb")  # noqa: SIM115
-        digest = hashlib.sha256()
-        for chunk in chunks(file):
-            digest.update(chunk)
-        if digest.hexdigest() != copy["sha256"]:
-            file.close()
-            raise Trouble(f"the backup {path} is damaged: its checksum is wrong")
-        return file
+    def follow(self, path: str, id: str) -> None:
+        """Inside `changing`: the session is about to move here, perhaps under another id."""
+        old, was = self.transcript, self.place
+        self.index |= {"was": was, "path": portable(path), "session": id}
+        if old != self.transcript:
+            stems = [name.partition(".jsonl")[0] + "/" for name in (old, self.transcript)]
+            self.index["files"] = {
+                self.transcript if name == old else name.replace(stems[0], stems[1], 1): entry
+                for name, entry in self.index["files"].items()
+            }
 
-
-def _hashed(pieces: Iterable[bytes], digest: hashlib._Hash) -> Iterator[bytes]:
-    for piece in pieces:
-        digest.update(piece)
-        yield piece
-
-
-def _is_sound(index: Json) -> bool:
-    try:
-        copies = [copy for entry in index["files"].values() for copy in entry["copies"]]
-        names = [copy["name"] for copy in copies] + index.get("spent", [])
-        return (
-            index["format"] == FORMAT
-            and isinstance(index["path"] + index["session"], str)
-            and all(type(c[key]) is kind for c in copies for key, kind in _COPY_FIELDS.items())
-            and all(name == os.path.basename(name) for name in names)
-        )
-    except (KeyError, TypeError, AttributeError):
-        return False
+    def erase(self) -> None:
+        """The copies go first: any that a kill left without an index would be adopted again."""
+        with Draft(os.path.join(self.folder, INDEX), waits=True) as draft:
+            for name in sorted(os.listdir(self.folder), key=lambda name: name == INDEX):
+                if name != os.path.basename(draft.path):
+                    os.unlink(os.path.join(self.folder, name))
+        with suppress(OSError):  # another run may have begun to fill it again
+            os.rmdir(self.folder)

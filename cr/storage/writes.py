@@ -6,10 +6,12 @@ import errno
 import os
 import re
 import sys
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 
-from cr.storage.lines import CHUNK, File, chunks
+from cr.errors import Refusal
+from cr.storage.lines import CHUNK, File
 
 if sys.platform != "win32":
     import fcntl
@@ -32,8 +34,12 @@ def clear_draft(path: str) -> None:
 class Draft:
     """A private file beside `path` that is to take its place. Only one exists at a time."""
 
-    def __init__(self, path: str) -> None:
+    is_durable = True  # it is on the disk before it takes its place
+
+    def __init__(self, path: str, waits: bool = False) -> None:
+        """Windows has no lock to wait on. There, `waits` says to try again and not to refuse."""
         folder = os.path.dirname(path)
+        self.tries = 6000 if waits else 1
         self.target = path
         self.path = _draft_of(path)
         self.is_placed = False
@@ -48,7 +54,7 @@ class Draft:
                 descriptor, is_new = os.open(self.path, _CREATE, 0o600), True
             except FileExistsError:
                 if sys.platform == "win32" or os.path.islink(self.path):
-                    os.unlink(self.path)  # Windows refuses this while its writer lives
+                    self._clear()
                     continue
                 try:
                     descriptor, is_new = os.open(self.path, os.O_RDONLY), False
@@ -62,6 +68,19 @@ class Draft:
                         return open(descriptor, "r+b", buffering=CHUNK)
                     os.unlink(self.path)  # its writer is dead
             os.close(descriptor)
+
+    def _clear(self) -> None:
+        try:
+            os.unlink(self.path)
+        except FileNotFoundError:
+            pass
+        except PermissionError:  # on Windows, while its writer lives
+            self.tries -= 1
+            if sys.platform != "win32":
+                raise
+            if not self.tries:
+                raise Refusal("another run of cr is writing it") from None
+            time.sleep(0.05)
 
     def __enter__(self) -> Draft:
         return self
@@ -82,7 +101,8 @@ class Draft:
     def write(self, pieces: Iterable[bytes]) -> None:
         self.file.writelines(pieces)
         self.file.flush()
-        os.fsync(self.file.fileno())
+        if self.is_durable:
+            _sync(self.file.fileno())
 
     def copy_owner_and_mode(self, like: os.stat_result) -> None:
         own = os.fstat(self.file.fileno())
@@ -90,11 +110,12 @@ class Draft:
             os.chown(self.path, like.st_uid, like.st_gid)
         os.chmod(self.path, like.st_mode & 0o7777)
 
-    def replace(self, target: str | None = None) -> None:
+    def replace(self, target: str | None = None, syncs_folder: bool = True) -> None:
         self._release()
         os.replace(self.path, target or self.target)
         self.is_placed = True
-        _sync_folder(self.target)
+        if self.is_durable and syncs_folder:
+            _sync_folder(self.target)
 
     def create(self) -> None:
         """Take the name only if it is free."""
@@ -104,10 +125,12 @@ class Draft:
         _sync_folder(self.target)
 
 
-def create(path: str, pieces: Iterable[bytes]) -> None:
+def create(path: str, pieces: Iterable[bytes], like: os.stat_result | None = None) -> None:
     with Draft(path) as draft:
         refuse_taken(path)
         draft.write(pieces)
+        if like:
+            draft.copy_owner_and_mode(like)
         draft.create()
 
 
@@ -141,23 +164,22 @@ def make_folders(path: str) -> None:
         os.makedirs(path, 0o700, exist_ok=True)
 
 
+def _sync(descriptor: int) -> None:
+    if sys.platform == "darwin":  # there fsync leaves the data in the drive's cache
+        with suppress(OSError):  # network file systems have no F_FULLFSYNC
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
+
+
 def _sync_folder(path: str) -> None:
     # The file is whole and in place by now, and some systems cannot sync a folder.
     with suppress(OSError):
         descriptor = os.open(os.path.dirname(path) or os.curdir, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            _sync(descriptor)
         finally:
             os.close(descriptor)
-
-
-def is_prefix(short: str, long: str) -> bool:
-    """Whether the file `long` starts with all of the file `short`."""
-    try:
-        with open(short, "rb") as one, open(long, "rb") as other:
-            return starts_with(other, chunks(one))
-    except FileNotFoundError:
-        return False
 
 
 def starts_with(file: File, pieces: Iterable[bytes]) -> bool:

@@ -1,7 +1,7 @@
-"""Zstandard, in which clients keep large rows and archives."""
+"""Zstandard, in which clients keep large rows and archives, and the store its routine copies."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from cr.errors import Trouble
 from cr.storage.lines import CHUNK, MAX_LINE, File
@@ -23,15 +23,21 @@ def decompress_row(frame: bytes) -> tuple[bytes, bool]:
         return b"", False
 
 
-def decompress_file(file: File) -> Iterator[bytes]:
+def compress(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    compressor = zstd.ZstdCompressor(options={zstd.CompressionParameter.checksum_flag: 1})
+    yield from map(compressor.compress, pieces)
+    yield compressor.flush()
+
+
+def decompress_file(file: File, limit: int | None = MAX_ARCHIVE) -> Iterator[bytes]:
     """As much as can be read: an archive that is cut short still has its start."""
     size = 0
     try:
         with zstd.ZstdFile(file) as archive:
             while chunk := archive.read1(CHUNK):
                 size += len(chunk)
-                if size > MAX_ARCHIVE:
-                    raise Trouble(f"it unpacks to more than the limit of {MAX_ARCHIVE >> 30} GiB")
+                if limit and size > limit:
+                    raise Trouble(f"it unpacks to more than the limit of {limit >> 30} GiB")
                 yield chunk
     except (zstd.ZstdError, EOFError) as error:
         if not size:

@@ -12,6 +12,7 @@ from cr.cli.views.common import (
     problem_lines,
     resume_lines,
     short_path,
+    size_in_words,
     target_of,
     totals,
 )
@@ -28,9 +29,27 @@ _RISKS = {
 }
 
 
+# Changes that the user asked for, where the problem's own words would not be true.
+_ASKED = {
+    "too-long": "As you asked, the older turns give way to a summary",
+    "abandoned-branch": "As you asked, it resumes from another point",
+    "moved": "As you asked, it is filed where the picker lists it",
+}
+
+
 def lines(report: Json, is_alone: bool) -> Iterator[Line]:
     action = report["action"]
     if action in ("failed", "refused"):
+        return
+    if "undone" in report:
+        yield from _undo_lines(report)
+        return
+    if _is_only_moved(report):
+        yield heading("good", "moved" if action == "fixed" else "to move", report)
+        yield "dim row", f"  to {short_path(report['project'])}"
+        for path in report.get("left", ()):
+            yield "warn", f"  The new place has a file of that name, so this stays: {path}"
+        yield from resume_lines(report) if is_alone and action == "fixed" else ()
         return
     if action == "unchanged":
         if report["status"] == "broken":
@@ -50,18 +69,27 @@ def lines(report: Json, is_alone: bool) -> Iterator[Line]:
     is_done = action == "fixed"
     yield heading("good" if is_done else "warn", action.replace("-", " "), report)
     for change in report["changes"]:
-        times = f"{change['count']} times, " * (change["count"] > 1)
-        meaning = "As asked" if change["asked"] else PROBLEMS[change["code"]].meaning
-        yield "", f"  - {meaning}: {change['detail']} ({times}{change['code']})."
+        times = f"{change['count']:,} times; " * (change["count"] > 1)
+        meaning = PROBLEMS[change["code"]].meaning
+        what = _ASKED.get(change["code"]) if change["asked"] else None
+        what = what or f"{meaning}. The repair: {change['detail']}"
+        yield "", f"  - {what} ({times}{change['code']})."
     if "diff" in report:
         yield from diff_lines(report["diff"])
     if plan := report.get("plan"):
         if count := plan["recovered"]:
             yield "", f"  {plural(count, 'message')} {'came' if is_done else 'would come'} back."
         was, now = plan["replayed"]
-        size = f" and about {plan['tokens'][1]:,} tokens" * (report["risk"] == "high")
         sends = "now sends" if is_done else "would send"
-        yield "", f"  A resume {sends} {plural(now, 'message')}{size} (before: {was:,})."
+        before = f" instead of {was:,}" if was != now else ", as before"
+        yield "", f"  A resume {sends} {plural(now, 'message')}{before}."
+        if report["risk"] == "high":
+            yield "", "  That is about {1:,} tokens instead of {0:,}.".format(*plan["tokens"])
+        if plan.get("freed", 0) > 0:
+            yield (
+                "",
+                f"  This {'freed' if is_done else 'would free'} {size_in_words(plan['freed'])}.",
+            )
     if is_done:
         yield from problem_lines(report, False)
     yield "", f"  Risk {_RISKS[report['risk']]}."
@@ -71,8 +99,24 @@ def lines(report: Json, is_alone: bool) -> Iterator[Line]:
         yield "dim", f"  It was at {short_path(report['source'])}"
     if report["backup"]:
         yield "dim", "  The original is kept. To undo the repair:"
-        yield "run", f"    {shell_command(['cr-backup', '--restore', target_of(report)])}"
+        yield "run", f"    {shell_command(['cr-fix', '--undo', target_of(report)])}"
     yield from resume_lines(report) if is_done else [("", "  Nothing was written.")]
+
+
+def _is_only_moved(report: Json) -> bool:
+    codes = [change["code"] for change in report["changes"]]
+    return codes == ["moved"] and bool(report.get("project"))
+
+
+def _undo_lines(report: Json) -> Iterator[Line]:
+    if not report["undone"]:
+        return
+    is_done = report["action"] == "undone"
+    yield heading("good" if is_done else "warn", "undone" if is_done else "to undo", report)
+    what = " and ".join(dict.fromkeys(report["undone"]))
+    yield "", f"  {'Took' if is_done else 'This would take'} back the last {what}."
+    if report.get("kept"):
+        yield "", f"  It keeps the {plural(report['kept'], 'message')} added since."
 
 
 def summary(tally: Counter[str]) -> Iterator[Line]:
@@ -80,4 +124,7 @@ def summary(tally: Counter[str]) -> Iterator[Line]:
 
 
 def outcome(report: Json) -> str:
-    return str(report["action"])
+    if report["action"] == "fixed" and _is_only_moved(report):
+        return "moved"
+    is_healthy = report["action"] == "unchanged" and report["status"] == "ok"
+    return "healthy" if is_healthy else str(report["action"]).replace("-", " ")

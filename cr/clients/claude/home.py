@@ -3,17 +3,27 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 
 from cr.clients.home import Home
-from cr.clients.system import folder_spelled, from_environment, is_alive, names_in, read_json
+from cr.clients.system import (
+    at_work_in,
+    files_below,
+    folder_spelled,
+    from_environment,
+    is_alive,
+    names_in,
+    read_json,
+)
 from cr.model.transcript import derived_id
-from cr.storage.lines import Json, parse, string
+from cr.storage.lines import Json, chunks, parse, string
 from cr.storage.session import ARCHIVE, SESSION, SUBAGENT, Session, is_uuid
 
 MAX_SLUG = 200
+CLEANUP_DAYS = 30
 _DASHES = bytes(byte if bytes([byte]).isalnum() else ord("-") for byte in range(256))
 
 
@@ -56,10 +66,20 @@ def slug(project: str) -> str:
     return f"{plain[:MAX_SLUG]}-{suffix}"
 
 
+def folder_for(project: str) -> str:
+    """The name of the folder that a project's sessions are filed in."""
+    return os.environ.get("CLAUDE_CODE_PROJECT_DIR_NAME") or slug(project)
+
+
+def _config_of(path: str) -> str:
+    root = projects_root(path)
+    return config() if root in (None, own_projects()) else os.path.dirname(str(root))
+
+
 def project_of(path: str, cwd: str) -> str:
     """The working folder that a session is filed under. `cwd` is where it began."""
     filed = os.path.basename(os.path.dirname(path))
-    if not projects_root(path) or (cwd and filed in (slug(cwd), _plain(cwd))):
+    if not projects_root(path) or (cwd and filed in (slug(cwd), _plain(cwd), folder_for(cwd))):
         return cwd
     return folder_spelled(filed, slug) or cwd
 
@@ -80,13 +100,23 @@ class ClaudeHome(Home):
         return SUBAGENT if is_subagent else SESSION
 
     def running(self, session: Session) -> int | None:
-        root = projects_root(session.path) or own_projects()
-        registry = os.path.join(config() if root == own_projects() else root + "/..", "sessions")
-        for name in names_in(registry):
-            entry = read_json(os.path.join(registry, name)) if name.endswith(".json") else {}
+        for path, entry in _registry(_config_of(session.path)):
             pid = entry.get("pid")
-            if entry.get("sessionId") == session.id and is_alive(pid, entry.get("procStart")):
+            if entry.get("sessionId") == session.id and is_alive(pid, entry.get("procStart"), path):
                 return pid if _is_filed(session) else None
+        return None
+
+    def suspect(self, session: Session) -> int | None:
+        """Before 2.1 there is no registry."""
+        home = _config_of(session.path)
+        filed = os.path.basename(os.path.dirname(session.path))
+        project = projects_root(session.path) and folder_spelled(filed, slug)
+        registered = {entry.get("pid") for _, entry in _registry(home)}
+        for process in at_work_in(project, "claude", "claude-code") if project else ():
+            is_ours = process.folder("CLAUDE_CONFIG_DIR", ".claude") == home
+            is_silent = is_ours and process.pid not in registered
+            if is_silent and process.may_hold(session.path, session.id):
+                return process.pid
         return None
 
     def resume(self, session: Session, opening: Json) -> list[list[str]]:
@@ -100,13 +130,30 @@ class ClaudeHome(Home):
         return {"project": project_of(session.path, string(opening.get("cwd"))) or None}
 
     def side_files(self, session: Session, has_changed: bool) -> Iterator[str]:
-        yield from super().side_files(session, has_changed)
-        folder = os.path.dirname(session.path)
+        yield from self._beside(session, has_changed)
         if is_uuid(session.id) or projects_root(session.path):
-            for parent, _, names in os.walk(session.path.removesuffix(".jsonl")):
-                yield from (os.path.join(parent, name) for name in names)
+            yield session.path.removesuffix(".jsonl")
+        if is_uuid(session.id) and projects_root(session.path):
+            home = _config_of(session.path)
+            yield from (os.path.join(home, name, session.id) for name in ("file-history", "tasks"))
+            yield os.path.join(home, "todos", f"{session.id}-agent-{session.id}.json")
+            if has_changed:
+                yield from _plans(os.path.join(home, "plans"), session)
+
+    def _beside(self, session: Session, has_changed: bool) -> Iterator[str]:
+        yield from super().side_files(session, has_changed)
         if has_changed:
-            yield from _subagents_beside(folder).get(session.id, ())
+            yield from _subagents_beside(os.path.dirname(session.path)).get(session.id, ())
+
+    def shared_files(self, path: str) -> list[str]:
+        if not projects_root(path):
+            return []
+        return [_memory(path), os.path.join(_config_of(path), "history.jsonl")]
+
+    def lifetime(self, session: Session) -> float:
+        settings = read_json(os.path.join(_config_of(session.path), "settings.json"))
+        days = settings.get("cleanupPeriodDays")
+        return 86400 * (days if type(days) is int and days > 0 else CLEANUP_DAYS)
 
     def destination(self, session: Session, project: str | None) -> str:
         root = projects_root(session.path)
@@ -114,18 +161,50 @@ class ClaudeHome(Home):
             return session.path
         new = os.path.dirname(session.path)
         if project:
-            new = os.path.join(root or own_projects(), slug(os.path.realpath(project)))
+            new = os.path.join(root or own_projects(), folder_for(project))
         name = session.id if is_uuid(session.id) else derived_id(session.path)
         return os.path.join(new, f"{name}.jsonl")
 
     def moves(self, session: Session, path: str) -> dict[str, str]:
-        old, new = os.path.dirname(session.path), os.path.dirname(path)
-        beside = [p for p in self.side_files(session, True) if os.path.dirname(p) == old]
+        new, beside = os.path.dirname(path), self._beside(session, True)
         moves = {side: os.path.join(new, os.path.basename(side)) for side in beside}
         side_folder = session.path.removesuffix(".jsonl")
         if os.path.isdir(side_folder) and (is_uuid(session.id) or projects_root(session.path)):
             moves[side_folder] = path.removesuffix(".jsonl")
         return moves | {session.path: path}
+
+    def project_moves(self, session: Session, path: str) -> dict[str, str]:
+        old, new = _memory(session.path), _memory(path)
+        files = files_below(old) if os.path.isdir(old) and projects_root(session.path) else []
+        return {file: new + file[len(old) :] for file in files}
+
+
+def _memory(transcript: str) -> str:
+    return os.path.join(os.path.dirname(transcript), "memory")
+
+
+def _registry(home: str) -> Iterator[tuple[str, Json]]:
+    """A file for each running client."""
+    folder = os.path.join(home, "sessions")
+    paths = (os.path.join(folder, name) for name in names_in(folder) if name.endswith(".json"))
+    return ((path, read_json(path)) for path in paths)
+
+
+_plan_names = cache(names_in)
+
+
+def _plans(folder: str, session: Session) -> Iterator[str]:
+    """A plan is named after the `slug` in the records, with an ending if it is a subagent's."""
+    if not _plan_names(folder):
+        return
+    slugs: set[bytes] = set()
+    with session.open() as file:
+        for chunk in chunks(file):
+            slugs.update(re.findall(rb'"slug": ?"([\w-]+)"', chunk))
+            slugs.update(re.findall(rb'plans(?:/|\\\\)([\w-]+)\.md"', chunk))
+    for name in _plan_names(folder):
+        if os.fsencode(name.removesuffix(".md").partition("-agent-")[0]) in slugs:
+            yield os.path.join(folder, name)
 
 
 def _is_filed(session: Session) -> bool:

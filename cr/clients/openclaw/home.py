@@ -16,7 +16,8 @@ from cr.model.blocks import as_blocks
 from cr.model.times import seconds, timestamp
 from cr.storage.lines import Json, encode, mapping, string
 from cr.storage.session import ARCHIVE, SESSION, Session
-from cr.storage.writes import create
+from cr.storage.storage import FileStorage
+from cr.storage.writes import Draft, create, safe_name
 
 STATE_NAMES = (".openclaw", ".clawdbot", ".moltbot", ".moldbot")
 STALE_LOCK_SECONDS = 30 * 60
@@ -184,6 +185,35 @@ class OpenClawHome(Home):
             return iter(import_archives(session.path, session.id))
         return super().side_files(session, has_changed)
 
+    def listing(self, session: Session) -> Json:
+        key = session.storage.label or _keys(os.path.dirname(session.path)).get(session.id)
+        return {"key": key} if key and session.kind == SESSION else {}
+
+    def relist(self, session: Session, listing: Json) -> None:
+        folder = os.path.dirname(session.path)
+        # A Gateway that has a database will not start beside an index.
+        has_database = any(map(self.is_database, names_in(os.path.join(folder, "..", "agent"))))
+        if not (listing and session.storage.is_file) or has_database:
+            return
+        path = os.path.join(folder, "sessions.json")
+        with self.lock(Session(FileStorage(path), "", None)), Draft(path) as draft:
+            index = read_json(path)
+            is_unreadable = not index and os.path.exists(path) and os.path.getsize(path) > 3
+            if listing["key"] not in index and not is_unreadable:
+                # As of now, or the client would find it idle and start another.
+                entry = {"sessionId": session.id, "updatedAt": int(time.time() * 1000)}
+                index[listing["key"]] = entry | {"sessionFile": session.path}
+                draft.write([encode(index), b"\n"])
+                draft.replace()
+
+    def stand_in(self, session: Session) -> tuple[str, list[str]]:
+        owner = _owner(os.path.dirname(session.path))
+        if not owner:
+            return super().stand_in(session)
+        folder = os.path.join(owner[0], "agents", owner[1], "sessions")
+        command = ["openclaw", "doctor", "--session-sqlite", "import"]
+        return os.path.join(folder, f"{safe_name(session.id)}.jsonl"), command
+
 
 def _is_openclaws(entry: Json) -> bool:
     """Whether pi would not have written this entry."""
@@ -199,7 +229,8 @@ def _gateway(state: str) -> int | None:
     """The Gateway, or the local run, that owns a state folder."""
     temporary = os.path.join(state, "tmp")
     locks = (os.path.join(temporary, name, "gateway.state.lock") for name in names_in(temporary))
-    return next(filter(is_alive, (read_json(lock).get("pid") for lock in locks)), None)
+    pids = ((read_json(lock).get("pid"), lock) for lock in locks)
+    return next((pid for pid, lock in pids if is_alive(pid, sign=lock)), None)
 
 
 def _holder(lock: str) -> int | None:
@@ -212,4 +243,5 @@ def _holder(lock: str) -> int | None:
     entry = read_json(lock)
     age = time.time() - (seconds(string(entry.get("createdAt"))) or written)
     pid = entry.get("pid")
-    return pid if age < STALE_LOCK_SECONDS and is_alive(pid) and pid != os.getpid() else None
+    is_held = age < STALE_LOCK_SECONDS and is_alive(pid, sign=lock)
+    return pid if is_held and pid != os.getpid() else None

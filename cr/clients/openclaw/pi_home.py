@@ -2,11 +2,12 @@
 
 import os
 import re
+import sys
 from contextlib import suppress
 from functools import cache
 
 from cr.clients.home import Home
-from cr.clients.system import folder_spelled, from_environment, names_in, read_json
+from cr.clients.system import at_work_in, folder_spelled, from_environment, names_in, read_json
 from cr.errors import FAILURES
 from cr.storage.lines import CHUNK, Json, parse, string
 from cr.storage.session import Session
@@ -30,12 +31,17 @@ def folder_of(path: str) -> str:
     """The working folder of a session that has lost its header, in which its tools will run."""
     filed = os.path.dirname(path)
     for name in names_in(filed) if os.path.basename(filed).startswith("--") else ():
-        with suppress(*FAILURES), FileStorage(os.path.join(filed, name)).open() as file:
-            header = parse(file.readline(CHUNK)) or {}
-            if header.get("type") == "session" and string(header.get("cwd")):
-                return string(header["cwd"])
-    wanted = os.path.basename(filed)[1:-2]
+        if project := string(_header(os.path.join(filed, name)).get("cwd")):
+            return project
+    wanted = os.path.basename(filed)[2 if sys.platform == "win32" else 1 : -2]
     return folder_spelled(wanted, _dashed) or os.path.expanduser("~")
+
+
+def _header(path: str) -> Json:
+    with suppress(*FAILURES), FileStorage(path).open() as file:
+        first = parse(file.readline(CHUNK)) or {}
+        return first if first.get("type") == "session" else {}
+    return {}
 
 
 def _dashed(folder: str) -> str:
@@ -50,6 +56,31 @@ class PiHome(Home):
         sessions, name = os.path.split(folder)
         is_filed = name.startswith("--") and os.path.basename(sessions) == "sessions"
         return is_filed or folder in _moved()
+
+    def suspect(self, session: Session) -> int | None:
+        """pi takes no lock."""
+        folder = os.path.dirname(session.path)
+        project = string(_header(session.path).get("cwd")) or folder_of(session.path)
+        for process in at_work_in(project, "pi", "pi-coding-agent"):
+            agent = process.folder("PI_CODING_AGENT_DIR", ".pi", "agent")
+            is_ours = os.path.dirname(folder) == os.path.join(agent, "sessions") or (
+                folder in _moved() and agent == os.path.realpath(_agent_folder())
+            )
+            if is_ours and process.may_hold(session.path, session.id):
+                return process.pid
+        return None
+
+    def destination(self, session: Session, project: str | None) -> str:
+        folder, name = os.path.split(session.path)
+        if not project or folder in _moved():
+            return session.path
+        root = os.path.dirname(folder) if self.holds(folder) else os.path.realpath(self.roots()[0])
+        return os.path.join(root, f"--{_dashed(project).removeprefix('-')}--", name)
+
+    def refiled(self, opening: Json, project: str) -> Json | None:
+        """Tools run in the header's folder."""
+        is_stale = opening.get("type") == "session" and opening.get("cwd") != project
+        return opening | {"cwd": project} if is_stale else None
 
     def resume(self, session: Session, opening: Json) -> list[list[str]]:
         return [["pi", "--session", session.path]]

@@ -1,0 +1,100 @@
+"""Look after the store: verify its copies, prune them, and forget a session."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+
+from cr.actions.backup import store_transcript
+from cr.actions.shelves import all_shelves, place_of
+from cr.actions.versions import Versions, fingerprint
+from cr.errors import FAILURES
+from cr.storage.backups import SHARED, Shelf
+from cr.storage.index import ROUTINE
+from cr.storage.lines import Json, spool
+from cr.storage.storage import FileStorage
+
+
+def verify(shelf: Shelf, dry_run: bool) -> list[tuple[str, Json, bool]]:
+    """Each damaged copy, with its file's name and whether it was stored again."""
+    damaged = [(name, copy) for name, copy in shelf.every_copy() if not shelf.is_sound(copy)]
+    if dry_run or (shelf.has_index and not damaged):
+        return [(name, copy, False) for name, copy in damaged]
+    with shelf.changing():
+        for name in dict(damaged):
+            with suppress(*FAILURES):  # the original is gone too
+                _store_again(shelf, name)
+    left = {copy["name"] for _, copy in shelf.every_copy()}
+    return [(n, c, c["name"] not in left or shelf.is_sound(c)) for n, c in damaged]
+
+
+def _store_again(shelf: Shelf, name: str) -> None:
+    session = None if shelf.id == SHARED else place_of(shelf)
+    if session and name == shelf.transcript:
+        if session.storage.is_there:
+            store_transcript(shelf, session)
+    elif not os.path.islink(path := shelf.original(name, session.path if session else None)):
+        signature = (original := FileStorage(path)).measure().signature
+        with original.open() as file:
+            shelf.keep(name, file, ROUTINE, signature)
+
+
+def prune(shelf: Shelf, before: float, dry_run: bool) -> list[tuple[str, Json]]:
+    pruned = [(name, copy) for name in shelf.index["files"] for copy in _spare(shelf, name, before)]
+    if dry_run or not (pruned or shelf.leftovers()):
+        return pruned
+    known = shelf.every_copy()
+    with shelf.changing():
+        pruned = pruned if shelf.every_copy() == known else []  # another run came between
+        for name, copy in pruned:
+            shelf.remove(name, copy)
+        gone = {copy["sha256"] for _, copy in pruned}
+        shelf.index["log"] = [entry for entry in shelf.log if entry.get("copy") not in gone]
+    return pruned
+
+
+def _spare(shelf: Shelf, name: str, before: float) -> Iterator[Json]:
+    """The old copies that hold no message which the others lack. Newer ones are kept first."""
+    copies = shelf.copies(name)
+    largest = max(copies, key=lambda copy: copy["bytes"], default=None)
+    kept = (*copies[-1:], largest, shelf.best(name))
+    old = [copy for copy in copies if copy["saved"] < before and copy not in kept]
+    held: set[str] = set()
+    for copy in (copy for copy in copies if old and copy not in old):
+        held |= _contents(shelf, name, copy) or set()
+    for copy in reversed(old):
+        contents = _contents(shelf, name, copy)
+        if contents is not None and contents <= held:
+            yield copy
+        held |= contents or set()
+
+
+def _contents(shelf: Shelf, name: str, copy: Json) -> set[str] | None:
+    """None if it cannot be read. Any version of a file that is no transcript does for another."""
+    with suppress(*FAILURES), shelf.open_checked(copy) as file:
+        if name == shelf.transcript and shelf.id != SHARED:
+            with Versions(shelf.index.get("client")) as versions:
+                return versions.contents(file)
+        return set(map(fingerprint, file)) if ".jsonl" in name else {"a version"}
+    return None
+
+
+def forget_prompts(store: str, ids: set[str]) -> None:
+    """Take these sessions' lines out of the copies of files that all sessions share."""
+    names = [f'"{id}"'.encode() for id in ids]
+    for shelf in all_shelves(store)[0]:
+        if shelf.id == SHARED and shelf.transcript.endswith(".jsonl"):
+            for copy in shelf.copies():
+                _without(shelf, copy, names)
+
+
+def _without(shelf: Shelf, copy: Json, names: list[bytes]) -> None:
+    with shelf.open_checked(copy) as file:
+        rest = spool(line for line in file if not any(name in line for name in names))
+    with rest:
+        if rest.seek(0, os.SEEK_END) < copy["bytes"]:
+            with shelf.changing():
+                shelf.remove(shelf.transcript, copy)
+                seen = shelf.index["files"][shelf.transcript].get("seen", [])
+                shelf.keep(shelf.transcript, rest, ROUTINE, seen, copy.get("modified"))
