@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import saboteur
+from store import unpacked
 from tables import database, rows, sql
 from talk import OTHER, SESSION, ClawTalk, Talk, put
 
@@ -65,7 +66,8 @@ def state(home):
                 sql(path, "SELECT indexed_seq FROM session_transcript_index_state"),
             )
         elif path.is_file() and not path.name.endswith(("index.json", "-wal", "-shm")):
-            found[path] = path.read_bytes()
+            is_packed = path.name.endswith(".bak.zst")
+            found[path] = unpacked(path) if is_packed else path.read_bytes()
     return found
 
 

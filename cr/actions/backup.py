@@ -83,7 +83,7 @@ class _Files:
         self.there: set[str] = set()
         self.changed: dict[str, FileStorage] = {}
         folder = os.path.dirname(shelf.path)
-        for path in sorted({file for path in paths for file in files_below(path, self._note)}):
+        for path in sorted({file for top in paths for file in files_below(top, self._note)}):
             try:
                 if stat.S_ISREG(os.lstat(path).st_mode):
                     self._look_at(os.path.relpath(path, folder).replace(os.sep, "/"), path)

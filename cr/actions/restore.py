@@ -234,7 +234,7 @@ class Restore(ExitStack):
                 draft.create()
 
     def _stamp(self, path: str, copy: Json) -> None:
-        modified = copy.get("modified", copy["saved"])
+        modified: float = copy.get("modified") or copy["saved"]
         if lifetime := self.home.lifetime(self.session):
             modified = _out_of_reach(modified, lifetime)
         os.utime(path, (time.time(), modified))

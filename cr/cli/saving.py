@@ -24,7 +24,7 @@ def save_all(store: str, options: Json, output: Output) -> None:
             output.emit(report)
             if report["backup"] and not options["--dry-run"]:
                 paths = client_named(report["client"]).home.shared_files(report["path"])
-                shared |= dict.fromkeys(paths, report["client"])
+                shared |= dict.fromkeys(paths, str(report["client"]))
     if not (output.count or has_input):
         raise BadUsage("nothing was backed up: no sessions given. Use: cr-scan | cr-backup")
     for path, client in shared.items():

@@ -27,7 +27,8 @@ from cr.storage import copies as stored
 from cr.storage.copies import PACKED, PLAIN, Digest
 from cr.storage.index import LABELLED, OWNER, ROUTINE, adopt_strays, load, new_index
 from cr.storage.lines import File, Json, chunks, encode
-from cr.storage.store import INDEX, folders_of, local, portable
+from cr.storage.store import INDEX, folders_by_id, folders_of, local, portable
+from cr.storage.store import store_folder as store_folder
 from cr.storage.writes import Draft, make_folders, safe_name
 
 SHARED = "_shared"  # in place of an id, for files that belong to no one session
@@ -35,6 +36,11 @@ SHARED = "_shared"  # in place of an id, for files that belong to no one session
 
 def folder_name(id: str, place: str) -> str:
     return f"{safe_name(id)}-{hashlib.sha256(os.fsencode(place)).hexdigest()[:8]}"
+
+
+def shelf_folders(store: str) -> list[str]:
+    """Those of sessions."""
+    return [f for id, folders in folders_by_id(store).items() if id != SHARED for f in folders]
 
 
 class Shelf:
@@ -167,7 +173,7 @@ class Shelf:
         entry = self.index["files"].setdefault(name, {"copies": []})
         earlier, stat = list(entry["copies"]), os.fstat(file.fileno())
         digest = Digest(copy["bytes"] for copy in earlier)
-        copy = {"mode": stat.st_mode & 0o7777, "modified": modified or stat.st_mtime}
+        copy: Json = {"mode": stat.st_mode & 0o7777, "modified": modified or stat.st_mtime}
         copy |= {"saved": int(time.time()), "reason": reason, "pinned": reason != ROUTINE}
         with Draft(os.path.join(self.folder, "copy"), waits=True) as draft:
             draft.write(self._as_stored(name, digest.through(chunks(file)), digest, copy))
@@ -212,7 +218,7 @@ class Shelf:
             yield stored.label(dict(chain(owner, own), file=name))
 
     def _is_start_of(self, last: Json, new: Digest) -> bool:
-        if new.size >= min(last["bytes"], last.get("became", last["bytes"])):
+        if new.size >= min(last["bytes"], last.get("became", new.size + 1)):
             return False
         old = stored.digest_of(self.path_of(last), [new.size])
         return bool(old and old.sha256 == last["sha256"] and old.at[new.size] == new.sha256)

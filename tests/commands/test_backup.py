@@ -6,18 +6,10 @@ import time
 from pathlib import Path
 
 import pytest
+from store import contents, copies, unpacked
 from talk import OTHER, SAMPLES, SESSION, Talk, dump, put
 
 STUB = dump([{"type": "last-prompt", "leafUuid": "gone", "sessionId": SESSION}])
-
-
-def contents(folder):
-    files = (path for path in folder.rglob("*") if path.is_file())
-    return {path: (path.read_bytes(), path.stat().st_mode) for path in files}
-
-
-def copies(home):
-    return sorted(path.read_bytes() for path in home.rglob("*.bak"))
 
 
 @pytest.fixture
@@ -42,7 +34,7 @@ def test_all_that_the_clean_up_took_comes_back(cr, home, path):
     assert cr.sh("cr-backup --missing | cr-backup --restore -n").report["action"] == "would-restore"
     assert cr.sh("cr-backup --missing | cr-backup --restore").report["action"] == "restored"
     assert contents(path.parent) == before
-    assert path.stat().st_mtime > time.time() - 60
+    assert path.stat().st_mtime > time.time() - 24 * 86400
     assert cr("backup", "--restore", SESSION).report["action"] == "unchanged"
 
 
@@ -70,7 +62,7 @@ def test_nightly_runs_take_the_space_of_the_session(cr, home):
     for turns in range(1, 6):
         cr("backup", Talk(turns).save())
     assert copies(home) == [Talk(5).dump()]
-    assert [p for p in cr.opened("backup", ".claude") if p.endswith((".jsonl", ".bak"))] == []
+    assert [p for p in cr.opened("backup", ".claude") if p.endswith((".jsonl", ".zst"))] == []
 
 
 @pytest.mark.parametrize("stub", [b"", STUB, Talk(4).dump()[:300]], ids=["empty", "stub", "cut"])
@@ -142,10 +134,10 @@ def test_a_move_is_undone_by_its_report(cr, home, path, damage):
 def test_a_spoilt_copy_and_an_emptied_side_file_are_made_good(cr, path):
     side = put(b"output", "out.txt", str(path.with_suffix("")))
     copy = Path(cr("backup", path).report["backup"])
-    copy.write_bytes(copy.read_bytes().replace(b"a", b"b"))
+    copy.write_bytes(copy.read_bytes()[::-1])
     side.write_bytes(b"")
     assert cr("backup", path).report["action"] == "saved"
-    assert copy.read_bytes() == path.read_bytes()
+    assert unpacked(copy) == path.read_bytes()
     cr("backup", "--restore", path)
     assert side.read_bytes() == b"output"
 
@@ -161,24 +153,24 @@ def test_a_copy_from_before_a_repair_is_never_replaced(cr, home):
     assert len(copies(home)) == 2
 
 
-def test_prune_keeps_the_newest_and_the_largest(cr, home):
-    versions = [Talk(turns, first_marker=turns).dump() for turns in (3, 6, 5, 4)]
+def test_prune_keeps_the_newest_the_largest_and_the_only_copy_of_a_message(cr, home):
+    spaced = [b"\n" * turns + Talk(turns).dump() for turns in (3, 6, 5, 4)]
+    versions = [*spaced[:3], Talk(1, first_marker=90).dump(), spaced[3]]
     for data in versions:
         cr("backup", put(data))
+    assert "minutes or months" in cr("backup", "--prune", "6m", SESSION).err
     assert cr("backup", "--prune", "1d", SESSION).out == ""
     assert "input is empty" in cr.sh("cr-scan --client pi | cr-backup --prune 0").err
     assert len(cr.sh("cr-scan | cr-backup --prune 0 --dry-run").reports) == 2
-    assert len(copies(home)) == 4
+    assert len(copies(home)) == 5
     cr.sh("cr-backup --prune 0 </dev/null")
-    assert copies(home) == sorted([versions[1], versions[3]])
+    assert copies(home) == sorted([versions[1], *versions[3:]])
 
 
-@pytest.mark.parametrize("victim", ["*.bak", "index.json"])
-def test_a_damaged_backup_is_not_restored(cr, home, path, victim):
-    cr("backup", path)
+def test_a_damaged_backup_is_not_restored(cr, home, path):
+    file = Path(cr("backup", path).report["backup"])
     path.unlink()
-    (file,) = home.rglob(victim)
-    file.write_bytes(file.read_bytes().replace(b"a", b"b"))
+    file.write_bytes(file.read_bytes()[:100] + b"rot" + file.read_bytes()[103:])
     result = cr("backup", "--restore", SESSION)
     assert (result.status, "damaged" in result.err, os.listdir(path.parent)) == (2, True, [])
 
@@ -186,7 +178,7 @@ def test_a_damaged_backup_is_not_restored(cr, home, path, victim):
 def test_a_store_of_a_later_format_is_left_alone(cr, home, path):
     cr("backup", path)
     (index,) = home.rglob("index.json")
-    index.write_text('{"format": 2}')
+    index.write_text('{"format": 3}')
     assert "newer cr" in cr("backup", Talk(5).save()).err
     assert copies(home) == [Talk(4).dump()]
 
