@@ -113,6 +113,7 @@ def test_a_restored_fork_has_its_parent_and_shows_in_the_picker(cr):
     assert marks(cr.sent(fork.path)) == list(range(1, 11))
     row = sql(STATE, "SELECT rollout_path, preview FROM threads WHERE id = ?", fork.id)
     assert row == [(str(fork.path), "MARK-0007 Please look into it")]
+    assert (fork.parent.id,) in sql(STATE, "SELECT id FROM threads")
 
 
 def test_a_compressed_rollout_is_repaired_and_stays_compressed(cr):
@@ -187,3 +188,18 @@ def test_a_prompt_that_mentions_a_notices_tag_is_the_users(cr):
     thread.say("user", "<turn_aborted>\nThe user interrupted\n</turn_aborted>")
     thread.say("user", "<skill> tags break it, and so does <environment_context>")
     assert [m["role"] for m in exported(cr, thread.save())[-2:]] == ["notice", "user"]
+
+
+def test_names_and_prompt_history_come_back(cr):
+    thread = Rollout()
+    names, prompts = codex_home() / "session_index.jsonl", codex_home() / "history.jsonl"
+    names.write_text(json.dumps({"id": thread.id, "thread_name": "The parser"}) + "\n")
+    prompts.write_text(history := json.dumps({"session_id": thread.id, "ts": 1, "text": "Hi"}))
+    cr("backup", thread.path)
+    shutil.rmtree(codex_home())
+    codex_home().mkdir()
+    names.write_text('{"id": "other", "thread_name": "Newer"}')
+    assert cr("backup", "--restore", thread.id).status == 0
+    assert cr("scan").report["title"] == "The parser"
+    assert json.loads(names.read_text().splitlines()[0])["thread_name"] == "Newer"
+    assert prompts.read_text() == history

@@ -237,3 +237,15 @@ def test_whatever_the_harm_a_repair_settles_and_sends_all_that_was_sent(cr, home
         if numbers[:2] != [1, 5]:  # else a compaction is in force, and may have come to light
             assert [n for n in numbers if n in before[path]] == before[path], path
     assert {r["action"] for r in cr("fix", *paths).reports} == {"unchanged"}
+
+
+def test_a_thread_moves_to_a_renamed_project_and_back(cr, home):
+    fork = spoiled_parent()
+    before = everything(home)
+    (project := home / "renamed").mkdir()
+    assert cr("fix", "--move-to", project, fork.parent.path).report["action"] == "fixed"
+    assert fork.parent.reread().header["cwd"] == str(project)
+    assert sql(STATE, "SELECT cwd FROM threads WHERE id = ?", fork.parent.id) == [(str(project),)]
+    assert_in_line(cr, fork)
+    assert cr("fix", "--undo", fork.parent.path).status == 0
+    assert everything(home) == before

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, suppress
+from time import time
 from typing import TYPE_CHECKING
 
 from cr.clients.codex import lineage, locks, places
@@ -15,7 +16,7 @@ from cr.clients.home import Home
 from cr.errors import FAILURES
 from cr.model.times import seconds, timestamp
 from cr.storage.joined import MISSING, Stretch
-from cr.storage.lines import File, Json, string
+from cr.storage.lines import File, Json, encode_line, string
 from cr.storage.session import ARCHIVE, SESSION, SUBAGENT, Session
 from cr.storage.step import Step
 from cr.storage.storage import FileStorage
@@ -23,6 +24,7 @@ from cr.storage.storage import FileStorage
 if TYPE_CHECKING:
     from cr.clients.codex.steps import Steps
 
+_SHARED = ("history.jsonl", places.NAMES, "memories")
 _SOURCE_WITHIN = 4096  # bytes of the header; the long instructions come later
 
 
@@ -45,8 +47,8 @@ class CodexHome(Home):
         return parts.thread if (parts := name_of(name)) else super().id_in(name)
 
     def file_name(self, id: str, opening: Json) -> str:
-        time = timestamp(seconds(string(opening.get("timestamp"))) or 0)
-        return f"rollout-{time[:19].replace(':', '-')}-{id}.jsonl"
+        began = timestamp(seconds(string(opening.get("timestamp"))) or 0)
+        return f"rollout-{began[:19].replace(':', '-')}-{id}.jsonl"
 
     def title(self, session: Session) -> str:
         return places.titles(home_of(session.path) or own_home()).get(session.id, "")
@@ -74,6 +76,39 @@ class CodexHome(Home):
 
     def take(self, session: Session, step: Step) -> None:
         _steps(session).take(step)
+
+    def shared_files(self, path: str) -> list[str]:
+        home = home_of(path)
+        return [os.path.join(home, name) for name in _SHARED] if home else []
+
+    def listing(self, session: Session) -> Json:
+        return {"name": name} if home_of(session.path) and (name := self.title(session)) else {}
+
+    def relist(self, session: Session, listing: Json) -> None:
+        places.titles.cache_clear()  # the restore may have brought the names back too
+        if (home := home_of(session.path)) and listing.get("name") and not self.title(session):
+            entry = {"id": session.id, "thread_name": listing["name"]}
+            with open(os.path.join(home, places.NAMES), "a+b") as file:
+                file.seek(max(file.tell() - 1, 0))
+                is_open = file.read(1) not in (b"", b"\n")
+                file.write(b"\n" * is_open + encode_line(entry | {"updated_at": timestamp(time())}))
+            places.titles.cache_clear()
+
+    def destination(self, session: Session, project: str | None) -> str:
+        return session.path  # rollouts are filed by their date
+
+    def refiled(self, opening: Json, project: str) -> Json | None:
+        header = payload_of(opening)
+        if opening.get("type") != "session_meta" or header.get("cwd") == project:
+            return None
+        roots = header.get("runtime_workspace_roots")
+        if type(roots) is list:
+            roots = [project if root == header.get("cwd") else root for root in roots]
+            header = header | {"runtime_workspace_roots": roots}
+        return opening | {"payload": header | {"cwd": project}}
+
+    def refiling_steps(self, session: Session, project: str) -> list[Step]:
+        return _steps(session).refiling(project)
 
     def inherited(self, session: Session, opening: Json, stack: ExitStack) -> list[Stretch]:
         found, oldest = [], opening

@@ -16,7 +16,7 @@ from cr.errors import FAILURES
 from cr.storage.lines import read_lines, string
 from cr.storage.storage import FileStorage
 
-ARCHIVED = "archived_sessions"
+ARCHIVED, NAMES = "archived_sessions", "session_index.jsonl"
 
 
 class Name(NamedTuple):
@@ -87,6 +87,8 @@ def find_rollout(rollout: str, near: str) -> str | None:
     """For a file outside any home, it is looked for beside that file, then in the user's home."""
     home, folder = home_of(near), os.path.dirname(near)
     beside = None if home else _named(folder, names_in(folder)).get(rollout)
+    if not beside and rollout not in rollouts(home or own_home()):
+        rollouts.cache_clear()  # it may have been restored since
     return beside or rollouts(home or own_home()).get(rollout)
 
 
@@ -105,7 +107,7 @@ def is_superseded(path: str) -> bool:
 @cache
 def titles(home: str) -> dict[str, str]:
     """The names that the user gave to threads. The last one counts."""
-    with suppress(*FAILURES), FileStorage(os.path.join(home, "session_index.jsonl")).open() as file:
+    with suppress(*FAILURES), FileStorage(os.path.join(home, NAMES)).open() as file:
         entries = [data for _, _, data in read_lines(file) if data]
         return {string(entry.get("id")): string(entry.get("thread_name")) for entry in entries}
     return {}

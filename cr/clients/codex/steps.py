@@ -44,8 +44,20 @@ class Steps:
             for step in steps:
                 FileStorage(step.path).check_writable(os.stat(step.path))
             with suppress(BadDatabase):  # only if the file was gone, and it must come back even so
-                steps += screen.steps(path) + picker.steps(path, file)
+                rows = picker.steps(path, file)
+                steps += screen.steps(path) + rows
+                # A fork that comes back brings its parents, and they are threads too.
+                for parent, _ in lineage.ancestors(path, lineage.header_in(file)) if rows else ():
+                    with lineage.opened(parent) as earlier:
+                        steps += picker.steps(parent, earlier)
         return steps
+
+    def refiling(self, project: str) -> list[Step]:
+        row = picker.row_of(self.path)
+        is_elsewhere = row and row.values.get("cwd", project) != project
+        return (
+            [row.set("list it under the new folder", cwd=project)] if row and is_elsewhere else []
+        )
 
     def take(self, step: Step) -> None:
         _take(step)
