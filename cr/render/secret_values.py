@@ -25,7 +25,7 @@ VALUE = re.compile(
 _PLACEHOLDER = re.compile(
     r"^\$[a-z]+$|^\$[a-z0-9]*_\w*$|\$\{\w+[}:.]|\$\(\w+[ )]|^\$[{(]|\{\{"  # variables
     r"|^\{.*\}$|^%\w+%$|%[sv]$"  # formats
-    r"|^<[\w -]+>?$|^~/|^\.{0,2}/[a-z_.-]{1,12}/[a-z_.-]|^\w+://"  # blanks to fill in, paths, addresses
+    r"|^<[\w -]+>?$|^~/|^\.{0,2}/[a-z_.-]{1,12}/[a-z_.-]|^\w+://"  # blanks, paths, addresses
     r"|^\W*$|\.\.\.|…|xxxx|\*\*\*|redacted|masked"
     r"|your|example|placeholder|change[_-]?me|dummy|fake|replace|[_-]here$"
     r"|^(?:test|mock|sample|my|some|invalid|wrong|bad)[_ -][a-z_ -]*\d{0,3}$"
