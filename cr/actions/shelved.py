@@ -42,7 +42,7 @@ def _lies_elsewhere(shelf: Shelf) -> bool:
 
 
 def _session(shelf: Shelf, copy: Json) -> Session:
-    size = Measure(copy["bytes"], copy["saved"], [])
+    size = Measure(copy["bytes"], copy.get("modified") or copy["saved"], [])
     left = what_is_left(backup=shelf.path_of(copy))
     remains = Remains(shelf.path, partial(_open, shelf, copy), size, left)
     return Session(remains, shelf.index["session"], shelf.index.get("client"), DELETED)

@@ -1,6 +1,7 @@
 """What is left of a session after its transcript has gone."""
 
 import json
+import os
 
 import pytest
 from talk import OTHER, SAMPLES, SESSION, Talk, dump, put
@@ -95,13 +96,14 @@ def test_a_side_folder_alone_is_a_deleted_session(cr):
 
 def test_a_session_that_is_only_in_the_backups_is_searched(cr, history):
     path = Talk(2).save()
+    os.utime(path, (1e9, 1e9))
     assert cr("backup", path).status == 0
     assert cr("scan", "--said", "reply mark-0006").report["kind"] == "session"
     before = path.read_bytes()
     path.unlink()
     found = cr("scan", "--said", "reply mark-0006")
     assert (found.report["kind"], found.report["path"]) == ("deleted", str(path))
-    assert found.report["left"]["backup"]
+    assert found.report["left"]["backup"] and found.report["modified"] == "2001-09-09T01:46:40Z"
     assert "Reply MARK-0006" in cr("export", stdin=found.out).out
     assert cr("backup", "--restore", stdin=found.out).status == 0
     assert path.read_bytes() == before
