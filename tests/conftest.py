@@ -115,6 +115,28 @@ cr.cli.launch.launch({name!r})"""
 
 
 @pytest.fixture
+def in_process(home):
+    """Like `cr`, for tests that run hundreds of commands: each is a fork of a warm process."""
+    if not hasattr(os, "fork"):
+        pytest.skip("needs fork")
+    with subprocess.Popen(
+        [sys.executable, Path(__file__).with_name("support") / "saboteur.py", "serve"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+    ) as server:
+
+        def run(name, *arguments, fault=("none", 0, "")):
+            assert os.environ["HOME"] != REAL_HOME
+            server.stdin.write(json.dumps([*map(str, (*fault, name, *arguments))]).encode() + b"\n")
+            server.stdin.flush()
+            status, *texts = json.loads(server.stdout.readline())
+            streams = (text.encode("latin-1") for text in texts)
+            return Result(subprocess.CompletedProcess([], status, *streams))
+
+        yield run
+
+
+@pytest.fixture
 def cr():
     return Commands()
 

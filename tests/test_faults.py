@@ -1,14 +1,13 @@
 """A kill, a failure or another writer at every step of every write."""
 
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
 import saboteur
 from store import unpacked
 from tables import database, rows, sql
-from talk import OTHER, SESSION, ClawTalk, Talk, put
+from talk import OTHER, SESSION, ClawTalk, Talk, dump, put
 
 
 def broken(kind=Talk):
@@ -33,6 +32,29 @@ def backed_up(cr, then):
     return path
 
 
+def after(cr, path, *command):
+    assert cr(*command, path).status == 0
+    return path
+
+
+def with_lost_beginning(cr):
+    return backed_up(cr, lambda path: path.write_bytes(dump(Talk(3).records[6:])))
+
+
+def with_rotten_copy(cr):
+    return backed_up(cr, lambda _: next(Path.home().rglob("*.jsonl.*.zst")).write_bytes(b""))
+
+
+def with_spare_copy(cr):
+    after(cr, put(b"\n" + Talk(1).dump()), "backup")
+    return after(cr, Talk(2).save(), "backup")
+
+
+def with_memory():
+    put(b"notes", "MEMORY.md", with_side_file().with_name("memory"))
+    return SESSION
+
+
 # How to set the scene, and the command, which gets the path as its target.
 WRITES = {
     "repair": (lambda cr: broken().save(), ["fix"]),
@@ -51,6 +73,12 @@ WRITES = {
         lambda cr: backed_up(cr, lambda p: p.write_text("{}\n")),
         ["backup", "--restore"],
     ),
+    "join": (lambda cr: with_lost_beginning(cr), ["backup", "--restore"]),
+    "undo": (lambda cr: after(cr, broken().save(), "fix"), ["fix", "--undo"]),
+    "verify": (lambda cr: with_rotten_copy(cr), ["backup", "--verify"]),
+    "prune": (lambda cr: with_spare_copy(cr), ["backup", "--prune", "0"]),
+    "forget": (lambda cr: backed_up(cr, lambda _: None), ["backup", "--forget"]),
+    "project's move": (lambda cr: with_memory(), ["fix", "--from", "/home/dev", "--move-to", "."]),
     "database": (lambda cr: database(broken(ClawTalk)), ["fix"]),
 }
 
@@ -66,7 +94,7 @@ def state(home):
                 sql(path, "SELECT indexed_seq FROM session_transcript_index_state"),
             )
         elif path.is_file() and not path.name.endswith(("index.json", "-wal", "-shm")):
-            is_packed = path.name.endswith(".bak.zst")
+            is_packed = path.name.endswith(".bak.zst") and path.stat().st_size
             found[path] = unpacked(path) if is_packed else path.read_bytes()
     return found
 
@@ -86,25 +114,26 @@ class Stage:
         for entry in self.home.iterdir():
             shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
         shutil.copytree(self.saved, self.home, dirs_exist_ok=True)
-        program = [sys.executable, saboteur.__file__, mode, str(at), self.path]
-        return self.cr.run([*program, *self.command, self.path])
+        return self.cr(*self.command, self.path, fault=(mode, at, self.path))
 
 
 @pytest.mark.parametrize("mode", ["kill", "fail"])
 @pytest.mark.parametrize("name", WRITES)
 def test_each_file_is_wholly_old_or_new_and_the_next_run_finishes(
-    cr, home, name, mode, record_property
+    in_process, home, name, mode, record_property
 ):
+    cr = in_process
     stage = Stage(cr, home, name)
     record_property("faults", stage.steps)
     for at in range(1, stage.steps + 1):
         result = stage.run(mode, at)
-        assert result.status in ((-9,) if mode == "kill" else (0, 2)), (at, result.err)
+        assert result.status in ((-9,) if mode == "kill" else (0, 1, 2)), (at, result.err)
         now = state(home)
         for path, content in now.items():
             if not path.name.endswith((".cr-draft", ".lock")):
                 assert content in (stage.old.get(path), stage.new.get(path)), (at, path)
-        if name != "database":  # what a file held is still in a file, or is the start of one
+        # What a file held is still in a file, or is the start of one.
+        if name not in ("database", "prune", "forget"):
             for content in stage.old.values():
                 assert any(other.startswith(content) for other in now.values()), at
         cr(*stage.command, stage.path)
@@ -112,11 +141,13 @@ def test_each_file_is_wholly_old_or_new_and_the_next_run_finishes(
         assert cr("backup", "--list").status == 0
 
 
-@pytest.mark.parametrize("name", ["repair", "repair of several", "restore over", "later backup"])
+@pytest.mark.parametrize(
+    "name", ["repair", "repair of several", "restore over", "later backup", "join", "undo"]
+)
 def test_a_line_appended_at_any_step_survives_where_the_report_says(
-    cr, home, name, record_property
+    in_process, home, name, record_property
 ):
-    stage = Stage(cr, home, name)
+    stage = Stage(in_process, home, name)
     record_property("faults", stage.steps)
     for at in range(1, stage.steps + 1):
         report = stage.run("append", at).reports[0]

@@ -38,9 +38,10 @@ def facts(shelf: Shelf, copy: Json) -> Json:
 def session_on(shelf: Shelf) -> Session:
     """Where a restore puts it. A session that its database has lost becomes a file."""
     session = place_of(shelf)
-    if session.storage.is_file or session.storage.is_there:
+    home = client_named(session.client).home
+    if session.storage.is_file or session.storage.is_there or home.why_absent(session.id):
         return session
-    path, command = client_named(session.client).home.stand_in(session)
+    path, command = home.stand_in(session)
     session = session_at(path, session.id, session.client)
     session.fields = {"command": shell_command(command)}
     return session
@@ -49,6 +50,8 @@ def session_on(shelf: Shelf) -> Session:
 def missing(shelf: Shelf, session: Session) -> Json | None:
     """The fields of a report if it is gone, or has lost messages that its copies hold."""
     best = shelf.best(shelf.transcript)
+    if not (session.storage.is_file or session.storage.is_there):  # its client has put it away
+        return None
     if not best or not session.storage.is_there:
         return best and facts(shelf, best)
     signature = session.storage.measure().signature
@@ -104,6 +107,8 @@ class Restore(ExitStack):
 
     def _present(self) -> File | None:
         if not self.session.storage.is_there:
+            if not self.session.storage.is_file:
+                raise Trouble(self.home.why_absent(self.session.id))
             return None
         file = self.enter_context(self.session.open())
         self.seen = os.fstat(file.fileno())

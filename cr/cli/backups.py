@@ -22,6 +22,7 @@ from cr.actions.undo import last_run, undo
 from cr.actions.upkeep import forget_prompts, prune, verify
 from cr.cli.input import Target, has_piped_input, has_terminal_input, read_targets
 from cr.cli.output import Output, attempt
+from cr.clients.registry import all_clients
 from cr.errors import FAILURES, BadUsage, Trouble, explain
 from cr.render.safe import shell_command
 from cr.storage.backups import SHARED, Shelf
@@ -36,7 +37,9 @@ def _failure(name: str, why: str) -> Json:
 
 
 def why_gone(name: str, store: str | None) -> str | None:
-    """What to say of a target that names no session, if it names a backup."""
+    """What to say of a target that names no session, if it names a backup or the like."""
+    if why := next(filter(None, (c.home.why_absent(name) for c in all_clients() if name)), None):
+        return why
     if not any(shelf.copies() for shelf in shelves_named(store_folder(store), name)):
         return None
     command = ["cr-backup", "--restore", *(["--backup-dir", store] if store else []), name]

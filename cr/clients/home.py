@@ -121,6 +121,10 @@ class Home(ABC):
         """The seconds after which the client deletes a file that has not changed."""
         return None
 
+    def why_absent(self, id: str) -> str | None:
+        """What to do, if the client has put the session whose id starts so out of our reach."""
+        return None
+
     def stand_in(self, session: Session) -> tuple[str, list[str]]:
         """For a session that its database has lost: a file for it, and the command to import it."""
         raise Trouble("its database no longer knows it")

@@ -1,13 +1,20 @@
 """Run a command, and make the Nth step of its writing go wrong.
 
 saboteur.py kill|fail|append|count N VICTIM COMMAND [ARGUMENT ...]
+saboteur.py serve    the same for each line of JSON on standard input, in a fork
 """
 
 import errno
+import importlib
+import json
 import os
+import pkgutil
 import signal
 import sqlite3
 import sys
+import tempfile
+import time
+import traceback
 
 import cr.cli.launch
 import cr.storage.writes
@@ -64,8 +71,38 @@ def main(mode, at, victim, name, *arguments):
     status = cr.cli.launch.run(name, list(arguments))
     if mode == "count":
         print(steps, file=sys.stderr)
-    sys.exit(status)
+    return status
+
+
+def in_fork(arguments, streams):
+    if pid := os.fork():
+        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    status = 70
+    try:
+        for number, stream in enumerate(streams):
+            os.dup2(stream.fileno(), number)
+        sys.modules["cr.actions.replace"].RUN = sys.modules["cr.actions.move"].RUN = time.time()
+        status = main(*arguments)
+        sys.stdout.flush()
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(status)
+
+
+def serve():
+    for module in pkgutil.walk_packages(cr.__path__, "cr."):
+        importlib.import_module(module.name)
+    for line in sys.stdin:
+        with (
+            tempfile.TemporaryFile() as out,
+            tempfile.TemporaryFile() as err,
+            open(os.devnull) as nothing,
+        ):
+            status = in_fork(json.loads(line), (nothing, out, err))
+            texts = [os.pread(file.fileno(), 1 << 24, 0).decode("latin-1") for file in (out, err)]
+        print(json.dumps([status, *texts]), flush=True)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    sys.exit(serve() if sys.argv[1] == "serve" else main(*sys.argv[1:]))

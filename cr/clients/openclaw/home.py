@@ -11,7 +11,7 @@ from functools import cache
 
 from cr.clients.home import Home
 from cr.clients.system import from_environment, is_alive, names_in, read_json
-from cr.errors import Refusal
+from cr.errors import Refusal, Trouble
 from cr.model.blocks import as_blocks
 from cr.model.times import seconds, timestamp
 from cr.storage.lines import Json, encode, mapping, string
@@ -206,6 +206,14 @@ class OpenClawHome(Home):
                 draft.write([encode(index), b"\n"])
                 draft.replace()
 
+    def why_absent(self, id: str) -> str | None:
+        for database, session, archive in _in_cold_storage(self):
+            if session.startswith(id):
+                why = f"OpenClaw has moved it to cold storage, as {archive}"
+                way_out = "Open the session in OpenClaw, or give that file to cr-export"
+                return f"{why} (listed in {database}). {way_out} if it is in sessions/cold"
+        return None
+
     def stand_in(self, session: Session) -> tuple[str, list[str]]:
         owner = _owner(os.path.dirname(session.path))
         if not owner:
@@ -213,6 +221,22 @@ class OpenClawHome(Home):
         folder = os.path.join(owner[0], "agents", owner[1], "sessions")
         command = ["openclaw", "doctor", "--session-sqlite", "import"]
         return os.path.join(folder, f"{safe_name(session.id)}.jsonl"), command
+
+
+@cache
+def _in_cold_storage(home: Home) -> list[tuple[str, str, str]]:
+    """The database, the id and the archive's name of each session whose rows were moved out."""
+    agents = [os.path.join(state, "agents") for state in states()]
+    folders = [os.path.join(each, name, "agent") for each in agents for name in names_in(each)]
+    paths = (os.path.join(each, name) for each in [*folders, *_moved()] for name in names_in(each))
+    found = []
+    for path in filter(home.is_database, paths):
+        from cr.clients.openclaw.database import connect
+
+        with suppress(Trouble), connect(path) as db:  # older ones have no such table
+            query = "SELECT session_id, archive_name FROM session_transcript_cold_archives"
+            found += [(path, os.fsdecode(id), os.fsdecode(name)) for id, name in db.execute(query)]
+    return found
 
 
 def _is_openclaws(entry: Json) -> bool:
