@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -42,6 +43,11 @@ def home(tmp_path, monkeypatch):
     return home
 
 
+def pytest_runtest_setup(item):
+    if sys.platform == "win32" and item.get_closest_marker("posix"):
+        pytest.skip("needs POSIX")
+
+
 class Result:
     def __init__(self, done):
         self.status, self.bytes = done.returncode, done.stdout
@@ -76,7 +82,12 @@ class Commands:
         return self.run([SCRIPTS / f"cr-{name}", *arguments], stdin)
 
     def sh(self, line, stdin=b""):
-        return self.run(["bash", "-o", "pipefail", "-c", line], stdin)
+        if sys.platform != "win32":
+            return self.run(["bash", "-o", "pipefail", "-c", line], stdin)
+        commands = (part.strip() for part in line.split("|"))
+        if re.search(r"[;$'*(]", line) or not all(part.startswith("cr-") for part in commands):
+            pytest.skip("needs a POSIX shell")
+        return self.run("cmd /c " + line.replace("/dev/null", "NUL"), stdin)
 
     def run(self, argv, stdin=b""):
         assert os.environ["HOME"] != REAL_HOME

@@ -51,8 +51,8 @@ def with_spare_copy(cr):
 
 
 def with_memory():
-    put(b"notes", "MEMORY.md", with_side_file().with_name("memory"))
-    return SESSION
+    put(b"notes", "MEMORY.md", (path := with_side_file()).with_name("memory"))
+    return path
 
 
 # How to set the scene, and the command, which gets the path as its target.

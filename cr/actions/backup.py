@@ -32,7 +32,7 @@ def back_up(store: str, dry_run: bool, session: Session) -> Json:
     listing = {"listing": found} if (found := home.listing(session)) else {}
     is_listed = all(shelf.index.get(key) == value for key, value in listing.items())
     is_due = has_changed or bool(sides.changed)
-    if not dry_run and (is_due or shelf.leftovers() or not is_listed):
+    if not dry_run and (is_due or shelf.is_untidy() or not is_listed):
         with shelf.changing():
             if has_changed:
                 store_transcript(shelf, session)
@@ -66,7 +66,7 @@ def back_up_shared(store: str, client: str, path: str) -> Json:
     entries = shelf.index["files"]
     gone = [name for name in entries if name not in files.there and not entries[name].get("gone")]
     gone = gone if files.there & entries.keys() and not files.errors else []
-    if files.changed or gone or shelf.leftovers():
+    if files.changed or gone or shelf.is_untidy():
         with shelf.changing():
             files.keep()
             for name in gone:

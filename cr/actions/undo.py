@@ -73,7 +73,7 @@ def _repair_back(shelf: Shelf, entry: Json, dry_run: bool, session: Session) -> 
             kept, replacement.dropped = _compare(session, shelf, copy, (old, present, new))
             if not dry_run:
                 replacement.write(chunks(new), RESTORE, steps=steps_back([entry]))
-    return {"backup": replacement.fields["backup"], "kept": kept}
+    return replacement.fields | {"kept": kept}
 
 
 def _with_later_turns(old: File, present: File, start: int) -> Iterator[bytes]:

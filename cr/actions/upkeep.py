@@ -19,7 +19,7 @@ from cr.storage.storage import FileStorage
 def verify(shelf: Shelf, dry_run: bool) -> list[tuple[str, Json, bool]]:
     """Each damaged copy, with its file's name and whether it was stored again."""
     damaged = [(name, copy) for name, copy in shelf.every_copy() if not shelf.is_sound(copy)]
-    if dry_run or (shelf.has_index and not damaged):
+    if dry_run or (shelf.has_index and not (damaged or shelf.is_untidy())):
         return [(name, copy, False) for name, copy in damaged]
     with shelf.changing():
         for name in dict(damaged):
@@ -42,7 +42,7 @@ def _store_again(shelf: Shelf, name: str) -> None:
 
 def prune(shelf: Shelf, before: float, dry_run: bool) -> list[tuple[str, Json]]:
     pruned = [(name, copy) for name in shelf.index["files"] for copy in _spare(shelf, name, before)]
-    if dry_run or not (pruned or shelf.leftovers()):
+    if dry_run or not (pruned or shelf.is_untidy()):
         return pruned
     known = shelf.every_copy()
     with shelf.changing():

@@ -29,7 +29,7 @@ from cr.storage.index import LABELLED, OWNER, ROUTINE, adopt_strays, load, new_i
 from cr.storage.lines import File, Json, chunks, encode
 from cr.storage.store import INDEX, folders_by_id, folders_of, local, portable
 from cr.storage.store import store_folder as store_folder
-from cr.storage.writes import Draft, make_folders, safe_name
+from cr.storage.writes import Draft, has_draft, make_folders, safe_name
 
 SHARED = "_shared"  # in place of an id, for files that belong to no one session
 
@@ -165,6 +165,10 @@ class Shelf:
         """Copies that the index has given up, and that are still there."""
         spent = self.index.get("spent", ())
         return [name for name in spent if os.path.exists(os.path.join(self.folder, name))]
+
+    def is_untidy(self) -> bool:
+        """A killed run has left something that the next change will clear."""
+        return bool(self.leftovers()) or has_draft(os.path.join(self.folder, INDEX))
 
     def keep(
         self, name: str, file: File, reason: str, seen: list[int], modified: float | None = None

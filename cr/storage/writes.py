@@ -24,10 +24,14 @@ def _draft_of(path: str) -> str:
     return os.path.join(folder, f".{name[-50:]}.cr-draft")
 
 
+def has_draft(path: str) -> bool:
+    return os.path.lexists(_draft_of(path))
+
+
 def clear_draft(path: str) -> None:
     """Remove what a killed run left beside `path`."""
-    if os.path.lexists(_draft_of(path)):
-        with suppress(OSError), Draft(path):
+    if has_draft(path):
+        with suppress(OSError, Refusal), Draft(path):
             pass
 
 
