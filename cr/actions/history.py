@@ -14,6 +14,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import takewhile
 from typing import NamedTuple
 
 from cr.actions.versions import Line, Versions
@@ -24,6 +25,8 @@ from cr.storage.copies import Digest
 from cr.storage.index import REPAIR, RESTORE
 from cr.storage.lines import File, Json, chunks
 from cr.storage.store import outline
+
+_OVERLAP = 50  # lines of bookkeeping in a row, at most
 
 
 class Joined(NamedTuple):
@@ -76,7 +79,8 @@ class History(Versions):
         runs: dict[int, list[Line]] = {}  # by the place in `new` that they go before
         for at, run in _runs(old, new, known):
             if any(line.is_said and line.key not in dropped for line in run):
-                runs.setdefault(_in_time(new, at, run, known), []).extend(run)
+                at = _in_time(new, at, run, known)
+                runs.setdefault(at, []).extend(_without_overlap(run, new[at : at + _OVERLAP]))
         has_own = any(line.is_said and line.key not in known for line in new)
         lost = sum(line.is_said for run in runs.values() for line in run)
         if runs and self.tree:
@@ -137,6 +141,14 @@ def _in_time(new: list[Line], at: int, run: list[Line], known: set[str]) -> int:
             break
         at = place + 1 if "" < new[place].record.time < start else at
     return at
+
+
+def _without_overlap(run: list[Line], following: list[Line]) -> list[Line]:
+    """Bookkeeping is known by its place, so what stood just after a loss is in both versions."""
+    loose = [line.read() for line in takewhile(lambda line: not line.is_said, following)]
+    end = [line.read() for line in run[-len(loose) :]] if loose else []
+    count = next((n for n in range(len(end), 0, -1) if end[-n:] == loose[:n]), 0)
+    return run[: len(run) - count]
 
 
 def _woven(new: list[Line], runs: dict[int, list[Line]], known: set[str]) -> Iterator[Line]:

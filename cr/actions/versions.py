@@ -54,7 +54,7 @@ class Versions(ExitStack):
         return list(self._lines(as_utf8(stored, self)[0]))
 
     def _lines(self, file: File, start: int = 0, end: float = float("inf")) -> Iterator[Line]:
-        above = ""
+        above, distance = "", 0  # the last line that can be told from all others
         for record, data in self._records(file, start, end):
             if data is None:
                 record.kind = DAMAGED
@@ -68,9 +68,9 @@ class Versions(ExitStack):
                 key = own = _named(record)
             else:
                 own = fingerprint([record.time, self.reader.blocks(data)] if is_said else data)
-                # With neither id nor time, only its neighbour tells it from a repeat.
-                key = own if record.time else fingerprint([above, own])
-            above = own
+                # With neither id nor time, only its place tells it from a repeat.
+                key = own if record.time else fingerprint([above, distance * (not is_said), own])
+            above, distance = (own, 0) if is_said or key == own else (above, distance + 1)
             yield Line(key, is_said, record, file)
 
     def _records(self, file: File, at: int, end: float) -> Iterator[tuple[Record, Json | None]]:

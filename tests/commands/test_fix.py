@@ -32,7 +32,7 @@ def test_mode_and_link_stay_and_the_time_moves_by_a_second(cr, home):
     assert os.listdir(path.parent) == [path.name]
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+@pytest.mark.skipif(getattr(os, "geteuid", lambda: 1)() != 0, reason="only root can give a file away")
 def test_the_owner_stays(cr):
     path = broken().save()
     os.chown(path, 1234, 5678)
@@ -103,7 +103,7 @@ def test_a_write_that_cannot_happen_leaves_the_file(cr, trouble):
     prefix = "ulimit -f 1;"
     if trouble == "read-only":
         path.parent.chmod(0o500)
-        prefix = "setpriv --bounding-set=-dac_override" * (os.geteuid() == 0)
+        prefix = "setpriv --bounding-set=-dac_override" * (getattr(os, "geteuid", lambda: 1)() == 0)
     result = cr.sh(f"{prefix} cr-fix {path}")
     assert (result.status, result.report["action"], result.err.count("\n")) == (2, "failed", 1)
     assert (path.read_bytes(), os.listdir(path.parent)) == (broken().dump(), [path.name])

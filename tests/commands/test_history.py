@@ -48,6 +48,19 @@ def test_what_a_file_lost_is_reported_and_joined_in_order(cr, kind, loss):
     assert (cr("check", path).status, cr("backup", "--missing").out) == (0, "")
 
 
+@pytest.mark.parametrize("lost", [slice(0, 7), slice(0, 8), slice(8, 17), slice(16, None)])
+def test_bookkeeping_that_repeats_does_not_disturb_the_order(cr, lost):
+    talk = Talk()
+    for _ in range(4):
+        talk.turn(0)
+        talk.records += [{"type": kind, "sessionId": SESSION} for kind in ("mode", "tag", "mode")]
+    cr("backup", path := talk.save())
+    whole = talk.dump()
+    del talk.records[lost]
+    cr("backup", "--restore", talk.save())
+    assert path.read_bytes() == whole
+
+
 def test_a_file_without_links_is_joined_too(cr):
     source = max((SAMPLES / "codex").rglob("tools.jsonl"))
     lines = source.read_bytes().splitlines(keepends=True)

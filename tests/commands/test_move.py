@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from rollouts import Rollout
 from store import contents
 from tables import database, sql
 from talk import OTHER, SESSION, ClawTalk, Talk, dump, load, put
@@ -139,6 +140,9 @@ def test_a_whole_home_comes_back_under_another_name(cr, home, monkeypatch):
         os.utime(path, (time.time() - days * 86400,) * 2)
     database(ClawTalk(2, session=ids[4]))
     put(b"notes", "memory/MEMORY.md", paths[0].parent)
+    thread = Rollout()
+    thread.header["cwd"] = str(home / "app")
+    os.utime(thread.save(), (time.time() - 5 * 86400,) * 2)
     monkeypatch.setenv("CR_BACKUP_DIR", str(home.with_name("store")))
     order = [report["session"] for report in cr.sh("cr-scan | cr-backup").reports]
     ((new := home.with_name("bob")) / "app").mkdir(parents=True)
@@ -151,7 +155,7 @@ def test_a_whole_home_comes_back_under_another_name(cr, home, monkeypatch):
     assert cr("fix", "--from", home, "--move-to", new, stdin=cr("scan").bytes).status == 0
     found = cr.sh("cr-scan | cr-check").reports
     assert [(r["session"], r["status"]) for r in found] == [(id, "ok") for id in order]
-    assert [r["project"] for r in found if r["session"] in ids[:3]] == [str(new / "app")] * 3
+    assert [r["project"] for r in found if r["client"] != "openclaw"] == [str(new / "app")] * 4
     assert {r["session"] for r in found if r.get("main")} == {ids[3], ids[4]}
     assert (new / f".claude/projects/{slug(str(new / 'app'))}/memory/MEMORY.md").exists()
     assert json.loads(next(new.rglob("old/sessions/sessions.json")).read_text()).keys() == {

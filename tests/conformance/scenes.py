@@ -1,13 +1,14 @@
 #!/usr/bin/env python3
 """Scenes that need more of Claude Code than a resume: its picker, and its hooks.
 
-    scenes.py picker|hook VERSION FOLDER
+    scenes.py picker|hook|laptop VERSION FOLDER
 
 FOLDER becomes the client's scratch home, inside the same isolation as resume.py. Prints one JSON
 object. Run it with the Python that cr is installed for.
 """
 
 import json
+import os
 import shlex
 import shutil
 import subprocess
@@ -90,13 +91,51 @@ def hook(box):
     }
 
 
+def laptop(box):
+    """Three sessions go through the store to another user's home, and resume."""
+    root, store = box.home, {"CR_BACKUP_DIR": str(box.home / "store")}
+
+    def sh(line):
+        path = {"PATH": f"{Path(cr('scan')).parent}:{box.env['PATH']}"}
+        subprocess.run(
+            line, shell=True, env=box.env | store | path, capture_output=True, check=True
+        )
+
+    def move_in(user):
+        box.home = root / user
+        box.cwd, box.config = box.home / "app", box.home / ".claude"
+        box.env |= {"HOME": str(box.home), "CLAUDE_CONFIG_DIR": str(box.config)}
+        box.cwd.mkdir(parents=True)
+        box.config.mkdir()
+
+    move_in("ann")
+    for prompt, days in (("Oldest MARK-0001", 28), ("Middle one", 20), ("Listed all along", 1)):
+        output = box.run("-p", "--output-format", "json", prompt)[1]
+        session = json.loads(output[output.index("{") :])["session_id"]
+        sh(f"cr-fix --unhide {session}")
+        (path,) = box.config.rglob(f"{session}.jsonl")
+        os.utime(path, (time.time() - days * 86400,) * 2)
+    before = screen_of_picker(box)
+    sh("cr-scan | cr-backup")
+    shutil.rmtree(old := box.home)
+    move_in("bob")
+    sh("cr-backup --missing </dev/null | cr-backup --restore")
+    sh(f"cr-scan --project {old} | cr-fix --from {old} --move-to ~")
+    after = screen_of_picker(box)
+    oldest = next(p for p in box.config.glob("projects/*/*.jsonl") if b"Oldest" in p.read_bytes())
+    box.run("-p", "--resume", oldest.stem, "Again")
+    return {"before": before, "after": after}
+
+
 def main():
     scene, version, folder = sys.argv[1:]
     if not is_isolated():
         client_path(version)
         sys.exit(subprocess.run(isolated([sys.executable, *sys.argv])).returncode)
     with StrictAPI() as api:
-        result = {"picker": picker, "hook": hook}[scene](Sandbox(Path(folder), version, api))
+        result = {"picker": picker, "hook": hook, "laptop": laptop}[scene](
+            Sandbox(Path(folder), version, api)
+        )
         sent = [json.dumps(call.body["messages"]) for call in api.calls if call.body.get("tools")]
     print(json.dumps(result | {"last_request": sent[-1]}))
 
