@@ -35,7 +35,8 @@ def home(tmp_path, monkeypatch):
     home.mkdir()
     for name in [name for name in os.environ if name.startswith(LEADS_OUT)]:
         monkeypatch.delenv(name)
-    for name in ("HOME", "USERPROFILE", "LOCALAPPDATA"):
+    monkeypatch.setenv("LOCALAPPDATA", str(home / ".local/share"))
+    for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(home))
     monkeypatch.setenv("PATH", f"{SCRIPTS}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.chdir(home)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
@@ -72,17 +73,19 @@ def refile(session: Session, route: Route) -> Json:
 def _matching(folder: str, old: str, new: str) -> str | None:
     """The folder below `new` that stands for one below `old`, perhaps on another kind of system."""
     is_foreign = old[1:2] == ":" or old.startswith("\\\\")
+    is_windows = is_foreign or sys.platform == "win32"
 
     def parts(path: str) -> list[str]:
         return [
-            part for part in (path.replace("\\", "/") if is_foreign else path).split("/") if part
+            part for part in (path.replace("\\", "/") if is_windows else path).split("/") if part
         ]
 
     def is_below(top: str) -> bool:
-        spell = str.lower if is_foreign else str
+        spell = str.lower if is_windows else str
         return parts(spell(folder))[: len(parts(top))] == parts(spell(top))
 
-    olds = [old] if is_foreign else [os.path.abspath(old), os.path.realpath(old)]
+    olds = [os.path.abspath(old), os.path.realpath(old)] * (not is_foreign)
+    olds += [old] * (is_foreign or old.startswith("/"))
     top = next(filter(is_below, olds), None)
     has_arrived = top and is_below(new) and len(parts(new)) > len(parts(top))
     if not (folder and top) or has_arrived:

@@ -118,6 +118,9 @@ class Restore(ExitStack):
         shelf, present = self.shelf, self._present()
         copies = shelf.copies()
         if present and not lost_from(shelf, present):
+            for copy in copies:  # a larger one that cannot be read may hold what is wanted
+                if copy["bytes"] > self.seen.st_size and not shelf.is_sound(copy):
+                    self.errors.append(f"the backup {shelf.path_of(copy)} is damaged")
             return
         if not present and len(copies) == 1:
             self._write(None, self._bytes_of(copies[0]), copies[0])

@@ -13,7 +13,9 @@ from cr.errors import FAILURES
 from cr.storage.backups import SHARED, Shelf
 from cr.storage.index import ROUTINE
 from cr.storage.lines import Json, spool
+from cr.storage.session import SUBAGENT
 from cr.storage.storage import FileStorage
+from cr.storage.store import folders_of
 
 
 def verify(shelf: Shelf, dry_run: bool) -> list[tuple[str, Json, bool]]:
@@ -78,6 +80,34 @@ def _contents(shelf: Shelf, name: str, copy: Json) -> set[str] | None:
                 return versions.contents(file)
         return set(map(fingerprint, file)) if ".jsonl" in name else {"a version"}
     return None
+
+
+def forget(shelf: Shelf, dry_run: bool) -> int:
+    """How many copies go. Subagents and archives may have shelves of their own, and a fork's
+    shelf may hold the file that it continues."""
+    store = os.path.dirname(shelf.folder)
+    own = [Shelf(folder) for folder in {shelf.folder, *folders_of(store, shelf.id)}]
+    paths = {each.path for each in own}
+    sides = {each.original(name) for each in own for name in each.index["files"]} - paths
+    count = 0
+    for other in all_shelves(store)[0]:
+        if other.id in (shelf.id, SHARED) or not os.path.isdir(other.folder):
+            continue
+        if other.path in sides and place_of(other).kind == SUBAGENT:
+            own.append(other)
+            continue
+        held = [(name, copy) for name, copy in other.every_copy() if shelf.id in name]
+        held = [(name, copy) for name, copy in held if other.original(name) in paths]
+        count += len(held)
+        if held and not dry_run:
+            with other.changing():
+                for name in dict(held):
+                    for copy in other.copies(name):
+                        other.remove(name, copy)
+    count += sum(len(each.every_copy()) for each in own)
+    for each in () if dry_run else own:
+        each.erase()
+    return count
 
 
 def forget_prompts(store: str, ids: set[str]) -> None:

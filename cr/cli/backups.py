@@ -19,7 +19,7 @@ from cr.actions.shelves import (
     shelves_named,
 )
 from cr.actions.undo import last_run, undo
-from cr.actions.upkeep import forget_prompts, prune, verify
+from cr.actions.upkeep import forget, forget_prompts, prune, verify
 from cr.cli.input import Target, has_piped_input, has_terminal_input, read_targets
 from cr.cli.output import Output, attempt
 from cr.clients.registry import all_clients
@@ -29,7 +29,7 @@ from cr.storage.backups import SHARED, Shelf
 from cr.storage.copies import name_in
 from cr.storage.lines import Json, mapping, string
 from cr.storage.session import Session, failed
-from cr.storage.store import folders_of, store_folder
+from cr.storage.store import store_folder
 
 
 def _failure(name: str, why: str) -> Json:
@@ -118,7 +118,7 @@ def each_shelf(store: str, before: float | None, options: Json, output: Output) 
     for shelf in _chosen(store, options, output, or_all):
         try:
             if options["--forget"]:
-                rows = [] if shelf.id in forgotten else _forgotten(store, shelf, dry_run)
+                rows = [] if shelf.id in forgotten else [_forgotten(shelf, dry_run)]
                 forgotten.add(shelf.id)
             elif options["--verify"]:
                 rows = _verified(shelf, dry_run)
@@ -155,13 +155,9 @@ def _verified(shelf: Shelf, dry_run: bool) -> list[Json]:
     return [{"action": "verified"} | facts(shelf, shelf.copies()[-1])] if is_sound else rows
 
 
-def _forgotten(store: str, shelf: Shelf, dry_run: bool) -> list[Json]:
-    """Also the shelves of the places where it was before."""
-    shelves = [Shelf(folder) for folder in {shelf.folder, *folders_of(store, shelf.id)}]
-    count = sum(len(each.every_copy()) for each in shelves)
-    for each in () if dry_run else shelves:
-        each.erase()
-    return [{"action": "would-forget" if dry_run else "forgotten", "backup": None, "copies": count}]
+def _forgotten(shelf: Shelf, dry_run: bool) -> Json:
+    count = forget(shelf, dry_run) if os.path.isdir(shelf.folder) else 0
+    return {"action": "would-forget" if dry_run else "forgotten", "backup": None, "copies": count}
 
 
 def _totals(store: str) -> Json:

@@ -7,8 +7,9 @@ import os
 import re
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 
 from cr.errors import Refusal
 from cr.storage.lines import CHUNK, File
@@ -43,7 +44,7 @@ class Draft:
     def __init__(self, path: str, waits: bool = False) -> None:
         """Windows has no lock to wait on. There, `waits` says to try again and not to refuse."""
         folder = os.path.dirname(path)
-        self.tries = 6000 if waits else 1
+        self.tries = 1200 if waits else 1
         self.target = path
         self.path = _draft_of(path)
         self.is_placed = False
@@ -74,17 +75,21 @@ class Draft:
             os.close(descriptor)
 
     def _clear(self) -> None:
-        try:
-            os.unlink(self.path)
-        except FileNotFoundError:
-            pass
-        except PermissionError:  # on Windows, while its writer lives
-            self.tries -= 1
-            if sys.platform != "win32":
-                raise
-            if not self.tries:
-                raise Refusal("another run of cr is writing it") from None
-            time.sleep(0.05)
+        with suppress(FileNotFoundError):
+            self._once_free(partial(os.unlink, self.path))
+
+    def _once_free(self, change: Callable[[], None]) -> None:
+        """Windows neither removes nor replaces a file that another process has open."""
+        while True:
+            try:
+                return change()
+            except PermissionError:
+                self.tries -= 1
+                if sys.platform != "win32":
+                    raise
+                if self.tries <= 0:
+                    raise Refusal("it is read-only, or another program has it open") from None
+                time.sleep(0.05)
 
     def __enter__(self) -> Draft:
         return self
@@ -116,7 +121,7 @@ class Draft:
 
     def replace(self, target: str | None = None, syncs_folder: bool = True) -> None:
         self._release()
-        os.replace(self.path, target or self.target)
+        self._once_free(partial(os.replace, self.path, target or self.target))
         self.is_placed = True
         if self.is_durable and syncs_folder:
             _sync_folder(self.target)

@@ -38,6 +38,7 @@ def test_all_that_the_clean_up_took_comes_back(cr, home, path):
     assert cr("backup", "--restore", SESSION).report["action"] == "unchanged"
 
 
+@pytest.mark.posix
 def test_the_store_is_private_and_holds_no_credentials(cr, home, path):
     secret = put(b'{"token":"secret"}', ".credentials.json", ".claude")
     put(b'{"env":"secret"}', "settings.json", ".claude")

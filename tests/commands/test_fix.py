@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from talk import OTHER, SESSION, Talk, dump, markers, put
 
+IS_ROOT = hasattr(os, "geteuid") and os.geteuid() == 0
+
 
 def broken(session=SESSION, first_marker=1):
     talk = Talk(2, session, first_marker=first_marker)
@@ -19,6 +21,7 @@ def register(pid, start=None):
     put(json.dumps(entry).encode(), f"{pid}.json", ".claude/sessions")
 
 
+@pytest.mark.posix
 def test_mode_and_link_stay_and_the_time_moves_by_a_second(cr, home):
     path = broken().save()
     path.chmod(0o640)
@@ -32,7 +35,7 @@ def test_mode_and_link_stay_and_the_time_moves_by_a_second(cr, home):
     assert os.listdir(path.parent) == [path.name]
 
 
-@pytest.mark.skipif(getattr(os, "geteuid", lambda: 1)() != 0, reason="only root can give a file away")
+@pytest.mark.skipif(not IS_ROOT, reason="only root can give a file away")
 def test_the_owner_stays(cr):
     path = broken().save()
     os.chown(path, 1234, 5678)
@@ -51,9 +54,11 @@ def test_dry_run_and_backup_options(cr, home, monkeypatch):
     assert path.read_bytes() == broken().dump()
     assert cr("fix", "--no-backup", path).report["backup"] is None
     assert sorted(os.listdir(home)) == [".claude"]
-    assert cr("fix", "--backup-dir", "a", broken().save()).report["backup"].startswith(f"{home}/a/")
+    assert (
+        cr("fix", "--backup-dir", "a", broken().save()).report["backup"].startswith(str(home / "a"))
+    )
     monkeypatch.setenv("CR_BACKUP_DIR", "b")
-    assert cr("fix", broken().save()).report["backup"].startswith(f"{home}/b/")
+    assert cr("fix", broken().save()).report["backup"].startswith(str(home / "b"))
 
 
 def test_as_a_filter(cr, home):
@@ -77,6 +82,7 @@ def test_latest_takes_the_newest_broken_session(cr):
     assert "no broken session" in cr.sh(latest).err
 
 
+@pytest.mark.posix
 def test_a_running_session_is_refused_and_its_tail_is_no_damage(cr):
     path = put(Talk(2).dump()[:-50])
     register(os.getpid())
@@ -98,12 +104,13 @@ def test_a_hard_linked_file_is_refused(cr, home):
 
 
 @pytest.mark.parametrize("trouble", ["read-only", "full"])
+@pytest.mark.posix
 def test_a_write_that_cannot_happen_leaves_the_file(cr, trouble):
     path = broken().save()
     prefix = "ulimit -f 1;"
     if trouble == "read-only":
         path.parent.chmod(0o500)
-        prefix = "setpriv --bounding-set=-dac_override" * (getattr(os, "geteuid", lambda: 1)() == 0)
+        prefix = "setpriv --bounding-set=-dac_override" * IS_ROOT
     result = cr.sh(f"{prefix} cr-fix {path}")
     assert (result.status, result.report["action"], result.err.count("\n")) == (2, "failed", 1)
     assert (path.read_bytes(), os.listdir(path.parent)) == (broken().dump(), [path.name])

@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
+from rollouts import Rollout
 from store import contents, copies, unpacked
 from talk import OTHER, SAMPLES, SESSION, ClawTalk, Talk, dump, markers, put
 
@@ -262,6 +263,14 @@ def test_forget_removes_every_copy_and_the_sessions_prompts(cr, home):
     assert copies(home) == before
     assert cr("backup", "--forget", SESSION[:6]).report["copies"] == 3
     assert copies(home) == sorted([other.read_bytes(), dump(prompts[1:])])
+
+
+def test_forget_reaches_a_subagents_shelf_and_a_forks(cr, home):
+    path, fork = Talk(1).save(), Rollout("fork")
+    put(Talk(2).dump(), "agent-1.jsonl", path.with_suffix("") / "subagents")
+    cr.sh("cr-scan --all | cr-backup")
+    assert cr("backup", "--forget", SESSION, fork.parent.id).status == 0
+    assert copies(home) == [fork.path.read_bytes()]
 
 
 @pytest.mark.parametrize("sample", ["store-1", "store-2"])
