@@ -74,7 +74,8 @@ class Repair:
         where = options.move_to, options.move_from, options.store
         if not (moved := refile(session, Route(*where, options.keeps_backup, options.dry_run))):
             return
-        detail = f"move it to {moved.pop('destination')}"
+        path = moved.pop("destination")
+        detail = f"move it to {moved['project'] if path == moved['source'] else path}"
         change = {"code": "moved", "line": None, "count": 1, "detail": detail, "asked": True}
         fields |= check(False, session, options.store) | moved | {"changes": [change]}
         fields["action"] = "would-fix" if options.dry_run else "fixed"

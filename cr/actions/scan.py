@@ -54,7 +54,7 @@ def describe(session: Session, source: Source | None) -> Json:
     }
     if isinstance(session.storage, Remains):
         return fields | {"live": False, "left": session.storage.left}
-    return fields | {"live": bool(home and home.running(session))}
+    return fields | {"live": bool(home and home.is_live(session))}
 
 
 def title_of(source: Source, mask: Callable[[str], str] = str) -> str:

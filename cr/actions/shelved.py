@@ -8,11 +8,12 @@ from functools import partial
 
 from cr.actions.find import session_at
 from cr.errors import FAILURES, explain
-from cr.storage.backups import Shelf, shelf_folders, store_folder
+from cr.storage.backups import Shelf, shelf_folders
 from cr.storage.lines import File, Json
 from cr.storage.remains import Remains, what_is_left
 from cr.storage.session import DELETED, Session, failed
 from cr.storage.storage import Measure
+from cr.storage.store import store_folder
 
 
 def only_in_backups(present: Container[str], client: str | None) -> list[Session]:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
-import json
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
@@ -16,9 +14,10 @@ from cr.model.message import Message, Text
 from cr.model.reader import Envelope, Role
 from cr.model.stream import Stream
 from cr.model.transcript import Transcript
-from cr.render.safe import shell_command
+from cr.render.safe import in_sequence
+from cr.storage.decode import as_utf8
 from cr.storage.joined import MISSING, Stretch, is_packed, joined, packed, unpacked
-from cr.storage.lines import CHUNK, File, Json, chunks, parse_exactly, read_lines, spool
+from cr.storage.lines import CHUNK, File, Json, parse_exactly, read_lines
 from cr.storage.salvage import salvage
 from cr.storage.session import ARCHIVE, SESSION, SUBAGENT, Session, is_uuid
 
@@ -35,12 +34,11 @@ class Source(ExitStack):
         """With `lines`, the start of the session is enough."""
         super().__init__()
         self.session = session
-        self.encoding = "utf-8"
         self.opening: Json = {}  # the first record that says where the session ran
         try:
             self.stored = self.enter_context(session.open(lines))
             self.stat = os.fstat(self.stored.fileno())
-            self.file = self._readable()
+            self.file, self.encoding = as_utf8(self.stored, self)
             self.client = self._recognise()
             self.reader, self.home = self.client.reader, self.client.home
             self.envelope = self.reader.envelope(self.opening) or Envelope("", "", "", "")
@@ -48,19 +46,6 @@ class Source(ExitStack):
         except BaseException:
             self.close()
             raise
-
-    def _readable(self) -> File:
-        file = self.stored
-        if is_packed(file):
-            return self.enter_context(unpacked(file))
-        start = file.read(4)
-        # Zeros at the start are damage, and would pass for UTF-32.
-        encoding = json.detect_encoding(start.lstrip(b"\0") if start[:2] == b"\0\0" else start)
-        if encoding.startswith("utf-8"):
-            return file
-        self.encoding = encoding
-        texts = codecs.iterdecode(chunks(file), encoding, "replace")
-        return self.enter_context(spool(text.encode() for text in texts))
 
     def _recognise(self) -> Client:
         """By the shape of its records; between clients that share one, by where it lies."""
@@ -169,7 +154,7 @@ class Source(ExitStack):
         session = session or self.session
         if not session.storage.is_kept or session.kind != SESSION:
             return None
-        return " && ".join(map(shell_command, self.home.resume(session, self.opening)))
+        return in_sequence(self.home.resume(session, self.opening))
 
 
 def _claimant(data: Json) -> Client | None:

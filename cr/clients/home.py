@@ -85,6 +85,10 @@ class Home(ABC):
         """For a file in a format that two clients share, lying elsewhere: whether it is ours."""
         return True
 
+    def is_live(self, session: Session) -> bool:
+        """For a list of many. It may be as of the first call, so no write can rely on it."""
+        return bool(self.running(session))
+
     def running(self, session: Session) -> int | None:
         """The process that has the session open."""
         return None
@@ -152,7 +156,7 @@ class Home(ABC):
         return {}
 
     def refiled(self, opening: Json, project: str) -> Json | None:
-        """The opening record under another project, if the client goes by that."""
+        """The opening, or a later record, under another project, if the client goes by it."""
         return None
 
     def refiling_steps(self, session: Session, project: str) -> list[Step]:

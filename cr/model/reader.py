@@ -135,6 +135,9 @@ class Reader(ABC):
     def model(self, data: Json) -> str:
         return ""
 
+    def changes_model(self, data: Json) -> bool:
+        return False
+
     def error_text(self, data: Json) -> str:
         return text_of(self.blocks(data))
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from operator import attrgetter
 
-from cr.model.record import ASSISTANT, BOUNDARY, MEDIA, Record
+from cr.model.record import ASSISTANT, BOUNDARY, LINK, MEDIA, Record
 from cr.model.replay import Replay
 from cr.model.transcript import Transcript
 
@@ -20,6 +20,12 @@ SMALL_WINDOW, LARGE_WINDOW = 200_000, 1_000_000
 _HAS_SMALL_WINDOW = r"-3[-.].*(opus|sonnet|haiku)|(opus|sonnet|haiku)-4([-.][0-6])?(?![-.]?\d\b)"
 # Less growth than this says more about the client's own text than about the conversation.
 _ENOUGH_GROWTH = 20_000
+# These have the large window only on request, and a transcript need not say that it was made.
+_MAY_BE_LARGE = r"sonnet-4|opus-4[-.]6"
+_TOKENIZER_SPREAD = 1.4  # how much more one model may count than another, for the same text
+_LARGE_RECORD, _DENSE = 2000, 1.5
+# What a change of tools or instructions may add to a request, in tokens.
+CLEAR_MARGIN = 10_000
 
 
 def media_counts(replay: Replay) -> dict[Record, int]:
@@ -89,6 +95,18 @@ def window(replay: Replay) -> int:
     return LARGE_WINDOW if used <= LARGE_WINDOW else 2 * used
 
 
+def is_sure_to_overflow(replay: Replay, size: int, limit: int) -> bool:
+    """Without a refusal, the small window may be a wrong guess."""
+    transcript, reply = replay.transcript, replay.last_reply
+    if size <= limit or limit != SMALL_WINDOW or not reply:
+        return size > limit
+    if not usage(transcript, reply):  # nothing was measured, and all before the reply was taken
+        return size > LARGE_WINDOW
+    model = transcript.reader.model(transcript.data(reply))
+    is_measured = size > replay.weight / HIGHEST_DENSITY or _follows_the_file(replay)
+    return size > 2 * limit or not (is_measured and re.search(_MAY_BE_LARGE, model))
+
+
 def _peaks(replay: Replay) -> Iterator[int]:
     """The usage just before each compaction, and of each reply since the last."""
     reply = None
@@ -117,27 +135,37 @@ def usage_record(transcript: Transcript, reply: Record) -> Record:
     return transcript.reader.usage_record(transcript.records, reply)
 
 
-def had_seen(transcript: Transcript, reply: Record, start: Record, end: Record) -> bool | None:
+def had_seen(
+    transcript: Transcript, reply: Record, start: Record, end: Record, margin: int = 0
+) -> bool | None:
     """Whether the model, when it wrote `reply`, had the turns from the reply `start` to `end`.
 
     Its request is then about as large as `end`'s, or larger. Without them it is nearer to
-    `start`'s. None if the recorded usage cannot tell.
+    `start`'s. Whatever else could have made it larger is taken off first, and so is `margin`.
+    None if usage was not measured.
     """
-    (own, _), (first, _), (last, answer) = (
-        transcript.reader.usage(transcript.data(record)) for record in (reply, start, end)
-    )
-    if not (own and first and last) or own == last:
+    reader, data = transcript.reader, [transcript.data(r) for r in (reply, start, end)]
+    (own, _), (first, _), (last, answer) = map(reader.usage, data)
+    if not (own and first and last) or own == first == last:
         return None
-    new = _weight_asked(transcript, reply) / HIGHEST_DENSITY
-    without = first - _weight_asked(transcript, start) / HIGHEST_DENSITY
-    return own - new > (without + last + answer) / 2
+    counted = own if reader.model(data[0]) == reader.model(data[2]) else own / _TOKENIZER_SPREAD
+    new = sum(_most_tokens(transcript, record) for record in _asked(transcript, reply))
+    without = first - sum(record.weight for record in _asked(transcript, start)) / HIGHEST_DENSITY
+    return counted - new - margin > (without + last + answer) / 2
 
 
-def _weight_asked(transcript: Transcript, reply: Record) -> int:
-    """Of what was said between this reply and the one before it in the file."""
-    records, weight = transcript.records, 0
+def _asked(transcript: Transcript, reply: Record) -> Iterator[Record]:
+    """What stands between this reply and the one before it in the file."""
+    records = transcript.records
     for at in range(bisect_left(records, reply.rank, key=attrgetter("rank")) - 1, -1, -1):
         if records[at].kind is ASSISTANT:
             break
-        weight += records[at].weight
-    return weight
+        yield records[at]
+
+
+def _most_tokens(transcript: Transcript, record: Record) -> float:
+    """A large record between messages may be a file that was attached to the prompt."""
+    is_attached = record.kind is LINK and record.size > _LARGE_RECORD
+    weight = record.size if is_attached else record.weight
+    media = len(transcript.media(record)) if record.flags & MEDIA else 0
+    return weight / (_DENSE if weight > _LARGE_RECORD else HIGHEST_DENSITY) + media * MEDIA_TOKENS

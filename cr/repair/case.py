@@ -18,7 +18,7 @@ from cr.repair.finding import Finding
 from cr.repair.problems import Risk
 from cr.storage.lines import File
 
-# Another provider that has just accepted these is not held to them.
+# Only Anthropic's API is known to refuse these. With another provider they count after an error.
 _ANTHROPIC_LIMITS = {
     "empty-text", "blank-text", "server-tool-pair", "bad-image", "bad-document",
     "request-too-large",
@@ -38,7 +38,8 @@ class Wishes(NamedTuple):
 class Habits(NamedTuple):
     """What the version of the client that wrote a file does with it."""
 
-    harmless: frozenset[str] = frozenset()  # problems that it gets past, unless it was rejected
+    # What it gets past, unless it was rejected: problems, or cases of one that a rule names.
+    harmless: frozenset[str] = frozenset()
     restarts: bool = False  # a second root is a deliberate fresh start
     adapts_foreign_ids: bool = False  # it rewrites the tool ids of other providers
     stops_at_bad_line: bool = False  # any unreadable line hides what follows it
@@ -109,6 +110,11 @@ class Case:
         if code in _ANTHROPIC_LIMITS and not self.replay.goes_to_anthropic:
             return not (self.error or self.fails_silently)
         return code in self.habits.harmless and not self.was_rejected
+
+    def was_taken(self, record: Record) -> bool:
+        """A later request was answered, and none has been rejected since."""
+        reply = self.replay.last_reply
+        return bool(reply and reply.rank > record.rank) and not self.was_rejected
 
     @property
     def needs_anthropic_shapes(self) -> bool:

@@ -2,7 +2,10 @@
 
 import re
 
-REJECTED = r"(?<![\w.,])400(?![\w.,]\w)|invalid_request_error|messages\.\d+"
+REJECTED = (
+    r"(?<![\w.,-])400(?![\w.,-]\w)|invalid_request_error|messages\.\d+"
+    r"|rejected the request|validation ?(error|exception)"
+)
 NAMES_A_MESSAGE = r"messages\.\d+"
 POLICY = r"usage polic"
 # Errors about plans and models name the context window too, so it must be said to be exceeded.
@@ -13,25 +16,32 @@ TOO_LONG = (
     r"|maximum (prompt|context) length|token count.{0,30} exceeds|exceeded model token limit"
 )
 UNKNOWN_BLOCK = r"content\.\d+[\w.]*: Input tag '(\w+)' found"
-LIMIT = r"(?:> (?=\d+ maximum)|length is |limit of |limit: |allowed \()(\d{4,9})"
-TOO_LARGE = r"request.too.large|\b413\b|Request exceeds the maximum size"
+LIMIT = r"(?:> (?=\d+ maximum)|length is |limit of |limit: |allowed \(|size \()(\d{4,9})"
+TOO_LARGE = r"request.too.large|(?<![\w.-])413(?![\w.-]\w)|Request exceeds the maximum size"
+TOO_MANY = r"(?i)too (?:much media|many images)[^>\n]*> (\d{1,6})"
 BAD_THINKING = (
     r"signature.{0,40}thinking|thinking.{0,100}(signature|modified|must contain)"
     r"|Invalid .data. in .redacted|invalid_encrypted_content"
 )
-_REFUSED = r"exceed|too large|not (be )?process|invalid|not valid|dimension|not match|empty|pages"
-BAD_IMAGE = rf"^(?=.*\bimages?\b).*({_REFUSED})"
+_REFUSED = (
+    r"exceed|too large|not (be )?process|invalid(?!_request)|not valid|dimension|not match|empty"
+    r"|pages|not support|unsupported"
+)
+BAD_IMAGE = rf"^(?=.*(?<![\w-])images?\b).*({_REFUSED})"
 BAD_DOCUMENT = rf"^(?=.*\bPDF\b).*({_REFUSED}|password)"
 BAD_SERVER_RESULT = (
     r"encrypted_|Advisor tool result|in `\w+_tool_result` blocks|server_tool_use\.id"
 )
 UNANSWERED = r"ids were found without|tool use concurrency"
+# About the order of messages, which a repair of lines or links can change.
+OUT_OF_ORDER = r"tool|function.call|roles?\b|first message|prefill|previous|non-empty|at least one"
 PREFILL = r"does not support assistant message prefill|content field in the Message .* is empty"
 
 _NOT_THE_FILE = (
     r"credit balance|billing|quota|usage limit|extra usage|your (plan|subscription)"
     r"|model is not supported|model_not_found|Unsupported (parameter|value): '(?!input|messages)"
-    r"|filtering policy|must precede an|rate.limit|\b429\b"
+    r"|filtering policy|must precede an|rate.limit|\b429\b|organization has|model identifier"
+    r"|\btools(\.\d|\[\d)|context_management|schema for function|\d{6} in the (output|completion)"
 )
 _PASSING = r"/login|hit your .*limit|overloaded|connection|timed out|socket"
 # A gateway relays the API's answer under a status of its own, so the body decides.
@@ -48,7 +58,7 @@ def says(error: str, pattern: str) -> bool:
 def is_about_the_file(error: str) -> bool:
     if says(error, NAMES_A_MESSAGE) and not says(error, "must precede an"):
         return True
-    if says(error, _NOT_THE_FILE):
+    if says(re.sub(r"'[\w-]+'", "", error), _NOT_THE_FILE):  # a tool may have any name
         return False
     status = re.search(r"(?<![\w.])[45]\d\d(?![\w.,])", error[:24])
     if not status:

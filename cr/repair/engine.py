@@ -13,7 +13,7 @@ from cr.repair.finding import Finding
 from cr.repair.plan import Plan
 from cr.repair.problems import PROBLEMS
 
-MAX_ROUNDS = 24
+MAX_ROUNDS = 200  # forks at one record are joined one in each round
 
 
 def make_plan(case: Case, is_check: bool) -> Plan:

@@ -38,7 +38,8 @@ class Finding:
         self.is_wish = is_wish  # nothing is wrong; the user asked for it
         self.command = command  # the words of a command that helps, where no repair does
         self.steps = steps  # changes outside the transcript
-        # If given, it is mended on trial, and is a note unless one of these ends up replayed.
+        # For damage that may not matter. It is mended in memory, and counts as a fault only if a
+        # resume then sends one of these records.
         self.witnesses = witnesses
         self.alters_content = alters_content  # although its problem does not always
         # The rest is what it declares to the guard.

@@ -60,9 +60,16 @@ class _Guard:
         now = self._twins(record) if after is None else [after]
         kept = [Seen(self.transcript.reader, line) for line in now]
         if finding := self.dropped_by.get(record):
-            is_made_up = record.flags & (ERROR | FILLER)
-            if record in self.was_sent and not is_made_up and was.loses_text(kept):
+            if was.record.flags & (ERROR | FILLER) or not was.loses_text(kept):
+                return
+            if record in self.was_sent:
                 _check_declared(finding, record)
+            elif not finding.risk and was.is_said and self._has_left_the_tree(record):
+                raise Refusal(f"the repair would delete line {record.line}, and calls that safe")
+        elif after and record in self.was_sent and was.is_said and not kept[0].is_said:
+            raise Refusal(f"the repair would stop line {record.line} from being sent")
+        elif after and was.changes_a_call(kept[0]):
+            raise Refusal(f"the repair would change the tool call of line {record.line}")
         elif was.loses_text(kept):
             raise Refusal(f"the repair would lose the text of line {record.line}")
         elif record not in self.thinned and was.loses_extras(kept):
@@ -83,12 +90,15 @@ class _Guard:
                 found.setdefault(name, []).append(record)
         return found
 
+    def _has_left_the_tree(self, record: Record) -> bool:
+        return record.id in self.plan.before.index and record.id not in self.plan.after.index
+
     @cached_property
     def _superseded(self) -> Superseded:
         return Superseded(self.plan)
 
     def _check_order(self) -> None:
-        """Results follow their calls wherever those go, and damage may have put a turn too late."""
+        """Two turns may change places only to stand in the order of their times."""
         was = self.was_sent
         turns = [r for r in self.is_sent if r in was and r.kind.is_message and not r.results]
         for first, second in pairwise(turns):

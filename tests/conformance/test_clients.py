@@ -122,6 +122,14 @@ def test_the_picker_lists_an_unhidden_and_a_moved_session(client, home):
 
 
 @clients(NEWEST)
+def test_another_users_picker_lists_restored_sessions_in_their_order(client, home):
+    result = scene("laptop", client, home)
+    for screen in (result["before"], result["after"]):
+        assert screen.index("Listed all along") < screen.index("Middle") < screen.index("Oldest")
+    assert "MARK-0001" in result["last_request"]
+
+
+@clients(NEWEST)
 def test_a_hook_keeps_a_session_that_then_resumes(client, home):
     result = scene("hook", client, home)
     assert result["is_start"]

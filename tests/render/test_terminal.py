@@ -27,7 +27,7 @@ def test_check_says_what_is_wrong_what_it_costs_and_what_to_run(path):
 
 
 @pytest.mark.parametrize(
-    "line", ["cr-scan", "cr-scan | cr-check --full", "cr-scan | cr-fix -n", "cr-backup"]
+    "line", ["cr-scan", "cr-scan | cr-check --full", "cr-scan | cr-fix -n", "cr-backup aaaaaaaa"]
 )
 def test_it_fits_and_a_title_does_not_drive_the_terminal(path, line):
     screen = on_terminal(line)

@@ -11,12 +11,9 @@ HARMLESS = {
     "empty-assistant-content", "stale-branch-last",
 }  # fmt: skip
 HARMLESS_TODAY = {
-    "no-final-newline",
-    "bom",
-    "whitespace-text",
-    "thinking-only-reply",
-    "progress-in-chain",
-}
+    "no-final-newline", "bom", "whitespace-text", "thinking-only-reply", "progress-in-chain",
+    "empty-text", "empty-user-text", "lone-surrogate", "orphan-server-use",
+}  # fmt: skip
 HARMLESS_IN_OPENCLAW = {
     "byte-order-mark", "duplicate-lines", "empty-text", "foreign-tool-id", "lone-surrogate-text",
     "missing-result", "missing-result-at-end", "no-assistant", "second-root", "stale-fork",

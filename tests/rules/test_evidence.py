@@ -136,8 +136,9 @@ def test_recorded_usage_outweighs_a_count_of_characters(cr):
     ("model", "is_over"),
     [
         ("claude-3-7-sonnet-20250219", True),
-        ("claude-sonnet-4-20250514", True),
-        ("us.anthropic.claude-opus-4-6-v1:0", True),
+        ("us.anthropic.claude-opus-4-5-v1:0", True),
+        ("claude-sonnet-4-20250514", False),  # these two may run with the large window
+        ("claude-opus-4-6", False),
         ("claude-opus-4-7", False),
         ("claude-haiku-5-5", False),
         ("a-model-of-tomorrow", False),
@@ -283,12 +284,15 @@ def test_a_huge_file_is_a_note(cr):
     path.unlink()
 
 
-def test_thinking_goes_after_a_change_to_content_but_not_after_a_relink(cr):
+def test_thinking_goes_after_a_change_to_content(cr):
     talk = Talk(1)
     talk.user([text(""), text("Hi")])
     talk.turn()
     changes = cr.mends(talk.save(), "empty-text")["changes"]
     assert [change["code"] for change in changes] == ["empty-text", "stale-thinking"]
+
+
+def test_thinking_stays_after_a_relink(cr):
     talk = Talk(2)
     talk.records[6]["parentUuid"] = "gone"
     assert len(cr.mends(talk.save(), "dangling-parent")["changes"]) == 1

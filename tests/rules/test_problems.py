@@ -279,7 +279,7 @@ def blank_text(t, bad):
 
 @case()
 def lone_surrogate(t, bad):
-    t.user("ok \ud83d" if bad else "ok \ud83d\ude00")
+    t.user("ok \ud83d" if bad else "ok \ud83d\ude00", version="2.1.10")
 
 
 @case()
@@ -375,7 +375,7 @@ def partial_json(t, bad):
 def server_tool_pair(t, bad):
     use = {"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "input": {}}
     result = {"type": "web_search_tool_result", "tool_use_id": use["id"], "content": []}
-    t.reply(use, *[result] * (not bad), text("Hi"))
+    t.reply(*[use] * (not bad), result, text("Hi"))
 
 
 @case()
@@ -408,7 +408,7 @@ def request_too_large(t, bad):
 @case()
 def too_long(t, bad):
     t.user()
-    t.reply(model="claude-sonnet-4-5" if bad else "claude-opus-5-6", tokens=190_000)
+    t.reply(model="claude-haiku-4-5" if bad else "claude-opus-5-6", tokens=190_000)
     t.user("word " * 50_000)
 
 

@@ -37,6 +37,32 @@ def empties_a_tool_input(case):
     return Finding("bad-tool-call", record, [SetBlocks(record, blocks)], risk=Risk.LOW)
 
 
+def swaps_the_values_of_a_call(case):
+    record = next(record for record in case.replay.messages if record.calls)
+    block = case.transcript.blocks(record)[0]
+    swapped = {value: key for key, value in block["input"].items()}
+    swapped |= dict.fromkeys(block["input"], "other")
+    return Finding("bad-tool-call", record, [SetBlocks(record, [block | {"input": swapped}])])
+
+
+def renames_a_tool(case):
+    record = next(record for record in case.replay.messages if record.calls)
+    blocks = [block | {"name": "Other"} for block in case.transcript.blocks(record)]
+    return Finding("bad-tool-call", record, [SetBlocks(record, blocks)])
+
+
+def calls_a_reply_an_error(case):
+    record = case.replay.last_reply
+    data = case.transcript.exact_data(record) | {"isApiErrorMessage": True}
+    data["message"]["model"] = "<synthetic>"
+    return Finding("bad-record", record, [SetData(record, data)])
+
+
+def makes_a_prompt_a_notice(case):
+    record = prompts(case)[1]
+    return Finding("bad-record", record, [set_fields(case.transcript, record, type="system")])
+
+
 def removes_thinking_unannounced(case):
     record = case.replay.sent_with(THINKING)[0]
     return Finding("bad-record", record, [Remove(record)])

@@ -81,6 +81,8 @@ def resume_lines(report: Json) -> Iterator[Line]:
 
 
 def next_step(report: Json) -> Iterator[Line]:
+    if any(problem["code"] == "lost-history" for problem in report["problems"]):
+        return  # its own command comes first
     is_empty = any(problem["code"] == "no-messages" for problem in report["problems"])
     yield "", "  If it has a backup, restore it with:" if is_empty else "  Repair it with:"
     command = ["cr-backup", "--restore"] if is_empty else ["cr-fix"]

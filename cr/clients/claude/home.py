@@ -99,6 +99,9 @@ class ClaudeHome(Home):
         is_subagent = name.startswith("agent-") or os.path.basename(folder) == "subagents"
         return SUBAGENT if is_subagent else SESSION
 
+    def is_live(self, session: Session) -> bool:
+        return session.id in _registered(_config_of(session.path)) and super().is_live(session)
+
     def running(self, session: Session) -> int | None:
         for path, entry in _registry(_config_of(session.path)):
             pid = entry.get("pid")
@@ -181,6 +184,11 @@ class ClaudeHome(Home):
 
 def _memory(transcript: str) -> str:
     return os.path.join(os.path.dirname(transcript), "memory")
+
+
+@cache
+def _registered(home: str) -> set[str]:
+    return {string(entry.get("sessionId")) for _, entry in _registry(home)}
 
 
 def _registry(home: str) -> Iterator[tuple[str, Json]]:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 
-from cr.clients.claude.home import project_of, projects_root, slug
+from cr.clients.claude.home import folder_for, project_of, projects_root
 from cr.model.blocks import text_of
 from cr.model.record import ASSISTANT, SIDECHAIN
 from cr.repair.case import Case
@@ -67,7 +67,7 @@ def misplaced(case: Case) -> Iterator[Finding]:
     if not leaf or not projects_root(path):
         return
     project = project_of(path, cwd)
-    if project and slug(project) != os.path.basename(os.path.dirname(path)):
+    if project and folder_for(project) != os.path.basename(os.path.dirname(path)):
         why = "it is filed under another project"
     else:
         why = "its project's folder is gone" if project and not os.path.isdir(project) else ""

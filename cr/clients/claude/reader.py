@@ -243,6 +243,10 @@ class ClaudeReader(Reader):
         data = self.without_torn_end({"type": role} | fragment, "message", "content")
         return data if data and data["type"] in ("user", "assistant") else None
 
+    def changes_model(self, data: Json) -> bool:
+        said = string(data.get("content")) or text_of(self.blocks(data))
+        return said.startswith("<local-command-stdout>Set model to")
+
     def usage(self, data: Json) -> tuple[int, int]:
         usage = mapping(mapping(data.get("message")).get("usage"))
         return total(usage, REQUEST_TOKENS), total(usage, ["output_tokens"])

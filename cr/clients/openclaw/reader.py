@@ -179,6 +179,9 @@ class PiReader(Reader):
     def model(self, data: Json) -> str:
         return string(mapping(data.get("message")).get("model"))
 
+    def changes_model(self, data: Json) -> bool:
+        return data.get("type") == "model_change"
+
     def error_text(self, data: Json) -> str:
         return string(mapping(data.get("message")).get("errorMessage"))
 

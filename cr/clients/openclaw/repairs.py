@@ -17,7 +17,7 @@ _PI = Habits(
 )
 # It is the import into SQLite that stops at a bad line.
 _OPENCLAW = _PI._replace(
-    harmless=frozenset({*_HARMLESS, "byte-order-mark"}), stops_at_bad_line=True
+    harmless=frozenset({*_HARMLESS, "byte-order-mark"}), stops_at_bad_line=True, takes_any_size=True
 )
 
 _LINES = [*shared.LINES, entries.old_format, entries.header]

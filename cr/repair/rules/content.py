@@ -65,7 +65,9 @@ def empty_texts(case: Case) -> Iterator[Finding]:
         return [] if type_of(block) == "text" and block.get("text") == "" else None
 
     odd = case.replay.sent_with(ODD)
-    yield from mend_blocks(case, odd, "empty-text", empty)
+    for finding in mend_blocks(case, odd, "empty-text", empty):
+        finding.note |= case.forgives("empty-block") and not finding.record.results
+        yield finding
     for record in odd:
         if record.kind is USER and not case.transcript.blocks(record):
             yield Finding("empty-text", record, [Remove(record)], note=case.forgives("empty-text"))
@@ -122,9 +124,23 @@ def _sound_result(block: Any) -> Any:
         return block | {"content": [content if type_of(content) else text_block(as_text(content))]}
     if block.get("is_error") and not content:
         return block | {"content": [text_block("[The tool failed and gave no output]")]}
-    if block.get("is_error") and isinstance(content, list):
-        return block | {"is_error": all(type_of(inner) == "text" for inner in content)}
     return block
+
+
+def media_in_failures(case: Case) -> Iterator[Finding]:
+    """Some providers take only text in a failed result, so the failure is said in words."""
+
+    def in_words(block: Any) -> list[Any] | None:
+        content = mapping(block).get("content")
+        if not mapping(block).get("is_error") or not isinstance(content, list):
+            return None
+        if all(type_of(inner) == "text" for inner in content):
+            return None
+        return [block | {"is_error": False, "content": [text_block("[The tool failed]"), *content]}]
+
+    for finding in mend_blocks(case, case.replay.sent_with(ODD), "bad-result", in_words):
+        finding.note = case.was_taken(finding.record) or not case.needs_anthropic_shapes
+        yield finding
 
 
 def lone_surrogates(case: Case) -> Iterator[Finding]:

@@ -33,7 +33,7 @@ from cr.model.record import (
     Record,
 )
 from cr.model.replay import Replay, descendants
-from cr.model.tokens import USUAL_DENSITY, estimate, had_seen, window
+from cr.model.tokens import CLEAR_MARGIN, USUAL_DENSITY, estimate, had_seen, window
 from cr.model.transcript import Transcript
 from cr.model.tree import Branch, Tree
 from cr.repair.case import Case
@@ -77,13 +77,15 @@ class _Line:
         *before, starter = opening
         early = [record for record in before if record.kind.is_message]
         had = self._had_seen(starter, replies)
+        is_accident: bool | None
         if starter.results or starter.flags & (META | FILLER) == META | FILLER:
             is_accident = had or len(branch.messages) > self.later[starter] + 1
         else:
             is_at_event = any(r.flags & EVENT or r.kind is PROGRESS for r in before)
             # Nobody can rewind to the middle of a turn.
             is_mid_turn = branch.messages[0].kind is ASSISTANT or bool(branch.messages[0].results)
-            is_accident = is_at_event and starter.kind is USER and (is_mid_turn or had is not False)
+            is_accident = is_at_event and starter.kind is USER and (is_mid_turn or had)
+            is_accident = is_accident or (had and self._had_seen(starter, replies, CLEAR_MARGIN))
         if not is_accident or (early and not starter.results):
             return None
         if not had and not self._has_room_for(branch):
@@ -117,10 +119,12 @@ class _Line:
                 break
         return []
 
-    def _had_seen(self, starter: Record, replies: list[Record]) -> bool | None:
+    def _had_seen(self, starter: Record, replies: list[Record], margin: int = 0) -> bool | None:
         later = map(self.records.__getitem__, range(self.places[starter], len(self.records)))
         reply = next((record for record in later if record.is_model_reply), None)
-        return had_seen(self.case.transcript, reply, replies[0], replies[-1]) if reply else None
+        if not reply:
+            return None
+        return had_seen(self.case.transcript, reply, replies[0], replies[-1], margin)
 
     def _has_room_for(self, branch: Branch) -> bool:
         hidden = sum(record.weight for record in branch.messages) / USUAL_DENSITY

@@ -16,7 +16,7 @@ from cr.model.record import (
     in_file_order,
 )
 from cr.model.replay import Parents, Replay, chain_to, cycles
-from cr.model.tokens import had_seen
+from cr.model.tokens import CLEAR_MARGIN, had_seen
 from cr.repair.case import Case
 from cr.repair.edits import Edit, Link, SetId
 from cr.repair.finding import Finding
@@ -29,7 +29,7 @@ def missing_ids(case: Case) -> Iterator[Finding]:
     nodes = [r for r in case.replay.records if r.kind.is_linked]
     known = {record.id for record in nodes}
     for at, record in enumerate(nodes):
-        known.add(record.parent)  # what is named as a parent this early was written earlier still
+        known.add(record.parent)  # an id that is already someone's parent cannot be the missing one
         if record.id is not None or not record.kind.is_node:
             continue
         # Only a neighbour's word counts: a broken link further on may have another cause.
@@ -153,6 +153,7 @@ def _accidental_roots(replay: Replay, restarts: bool) -> set[Record]:
 
     Some versions record such a rewind as a second root and nothing else. The usage of the next
     reply tells the two apart: it goes on growing across a lost link, and falls after a rewind.
+    Where no usage was measured, more than one exchange is kept rather than lost.
     """
     found: set[Record] = set()
     first: dict[str | None, Record] = {}  # by session, the first reply and the latest
@@ -174,9 +175,11 @@ def _accidental_roots(replay: Replay, restarts: bool) -> set[Record]:
             continue
         if not is_prompted:
             found.update(roots)
-        elif roots and session in last and not (is_rewound or restarts):
-            had = had_seen(replay.transcript, record, first[session], last[session])
-            found.update(roots if had is not False else ())
+        elif roots and session in last and not is_rewound:
+            start, end, margin = first[session], last[session], CLEAR_MARGIN if restarts else 0
+            had = had_seen(replay.transcript, record, start, end, margin)
+            if had or (had is None and not restarts and start.reply != end.reply):
+                found.update(roots)
         first.setdefault(session, record)
         last[session] = record
         roots, is_rewound = [], False

@@ -1,6 +1,7 @@
 """Images and PDFs that the API refuses, alone or together. Each gives way to a note."""
 
 import io
+import re
 import struct
 import sys
 from binascii import a2b_base64
@@ -12,7 +13,7 @@ from cr.model.record import DOCUMENT, MEDIA
 from cr.model.replay import Replay
 from cr.model.tokens import media_counts, usage
 from cr.repair.case import Case, mend_blocks
-from cr.repair.complaints import BAD_DOCUMENT, BAD_IMAGE, TOO_LARGE
+from cr.repair.complaints import BAD_DOCUMENT, BAD_IMAGE, TOO_LARGE, TOO_MANY
 from cr.repair.finding import Finding
 from cr.repair.problems import Risk
 from cr.storage.lines import mapping, string
@@ -21,6 +22,7 @@ from cr.storage.lines import mapping, string
 LOW_IMAGE_LIMIT, IMAGE_LIMIT = 5 << 20, 10 << 20  # as base64
 LOW_REQUEST_LIMIT, REQUEST_LIMIT = 32 << 20, 128 << 20
 GATEWAY_LIMIT = 20 << 20
+_SMALLEST_LIMIT = 1 << 20  # what a proxy takes by default
 # Media that fill a request are big, and none of them costs fewer tokens than this.
 _LEAST_TOKENS = 400
 MAX_SIDE = 8000
@@ -67,10 +69,8 @@ def bad_images(case: Case) -> Iterator[Finding]:
         return
     is_many = sum(block["type"] == "image" for block in _all_media(case)) > MANY_IMAGES
     max_side = MAX_SIDE_AMONG_MANY if is_many and case.needs_anthropic_shapes else MAX_SIDE
-
     is_strict = case.habits.refuses_big_images or case.ends_in(BAD_IMAGE)
     max_size = LOW_IMAGE_LIMIT if is_strict else IMAGE_LIMIT
-
     if case.habits.takes_any_size and not is_strict:
         max_size = max_side = sys.maxsize
 
@@ -120,7 +120,8 @@ def _refused(case: Case, kind: str, error: str, code: str) -> Iterator[Finding]:
     def remove(block: Any) -> list[Any] | None:
         return _note(block, "the API refused it") if type_of(block) == kind else None
 
-    if case.ends_in(error) and not case.ends_in(TOO_LARGE) and code not in case.mended:
+    is_about_all = case.ends_in(TOO_LARGE) or case.ends_in(TOO_MANY)
+    if case.ends_in(error) and not is_about_all and code not in case.mended:
         records, reply = case.replay.sent_with(MEDIA), case.replay.last_reply
         untried = [record for record in records if not reply or record.rank > reply.rank]
         found = list(mend_blocks(case, untried, code, remove, Risk.LOW))
@@ -130,8 +131,9 @@ def _refused(case: Case, kind: str, error: str, code: str) -> Iterator[Finding]:
 def request_size(case: Case) -> Iterator[Finding]:
     code = "request-too-large"
     size = sum(len(_payload(block) or "") for block in _all_media(case))
-    is_refused = size and case.ends_in(TOO_LARGE) and code not in case.mended
     total = size and size + case.replay.weight
+    is_mostly_text = case.replay.weight > max(3 * size, _SMALLEST_LIMIT) if size else True
+    is_refused = not is_mostly_text and case.ends_in(TOO_LARGE) and code not in case.mended
     is_refused = is_refused or (total > LOW_REQUEST_LIMIT and _were_left_out(case.replay))
     is_refused = is_refused or (total > GATEWAY_LIMIT and case.fails_silently)
     if not is_refused and total <= REQUEST_LIMIT:
@@ -146,6 +148,24 @@ def request_size(case: Case) -> Iterator[Finding]:
         return _note(block, "the request was too large")
 
     yield from mend_blocks(case, case.replay.sent_with(MEDIA), code, oldest, Risk.LOW)
+
+
+def media_count(case: Case) -> Iterator[Finding]:
+    """The limit differs by model, so it is taken from the error. A fifth is left free."""
+    named = re.search(TOO_MANY, case.error) if case.error else None
+    if not named or (count := sum(media_counts(case.replay).values())) <= int(named[1]):
+        return
+    excess = count - int(named[1]) * 4 // 5
+
+    def oldest(block: Any) -> list[Any] | None:
+        nonlocal excess
+        if excess <= 0 or type_of(block) not in MEDIA_TYPES:
+            return None
+        excess -= 1
+        return _note(block, "the request held too many")
+
+    records = case.replay.sent_with(MEDIA)
+    yield from mend_blocks(case, records, "request-too-large", oldest, Risk.LOW)
 
 
 def _were_left_out(replay: Replay) -> bool:

@@ -44,8 +44,12 @@ def _sound_pairs(case: Case) -> set[str]:
     """Calls with a result and no prompt in between, and those that may yet get one."""
     sound: set[str] = set()
     waiting: set[str] = set()
+    may_stay_open = case.forgives("open-server-call")
+    blocks = (b for r in case.replay.sent_with(SERVER_TOOL) for b in case.transcript.blocks(r))
+    answered = {_server_id(block) for block in blocks if is_server_result(block)}
     for record in case.replay.messages:
         if record.kind is USER and not record.results:
+            sound |= waiting - answered if may_stay_open else set()
             waiting.clear()
         for block in case.transcript.blocks(record) if record.flags & SERVER_TOOL else ():
             call = _server_id(block)
@@ -54,7 +58,7 @@ def _sound_pairs(case: Case) -> set[str]:
                     waiting.add(call)
             elif call and call in waiting:
                 sound.add(call)
-    return sound | waiting if case.is_live else sound
+    return sound | waiting if case.is_live or may_stay_open else sound
 
 
 def stale_references(case: Case) -> Iterator[Finding]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
 
 from cr.model.blocks import head_and_tail, type_of
@@ -12,6 +13,7 @@ from cr.model.tokens import (
     MEDIA_TOKENS,
     SMALL_WINDOW,
     density,
+    is_sure_to_overflow,
     least,
     media_counts,
     usage,
@@ -41,16 +43,20 @@ def too_long(case: Case) -> Iterator[Finding]:
     replay, wishes = case.replay, case.wishes
     if CODE in case.mended or not replay.messages:
         return
-    is_refused = case.ends_in(TOO_LONG)
+    is_refused = case.ends_in(TOO_LONG) and not _changed_model(case)
     is_wished = wishes.fit or wishes.keep_turns
     size = least(replay)
     if not (is_refused or is_wished or size > SMALL_WINDOW):
         return
     named = re.search(LIMIT, case.error) if is_refused else None
     limit = int(named[1]) if named else window(replay)
-    is_over = size > limit
+    is_over = is_sure_to_overflow(replay, size, limit)
     detail = f"At least {size:,} tokens would be sent, and the model takes {limit:,}"
     if not (is_refused or is_wished or is_over):
+        if size > limit:
+            detail += ", unless it runs with a larger window"
+            command = ["cr-fix", "--fit", str(int(limit * TARGET)), case.path]
+            yield Finding(CODE, replay.messages[0], detail=detail, note=True, command=command)
         return
     cutter = _Cutter(case)
     size = cutter.total
@@ -66,6 +72,13 @@ def too_long(case: Case) -> Iterator[Finding]:
         finding = Finding(CODE, replay.messages[0], edits, detail * is_over, is_wish=not is_over)
         finding.risk, finding.drops = Risk.HIGH, cutter.drops
         yield finding
+
+
+def _changed_model(case: Case) -> bool:
+    """Since the last refusal. A model with a larger window is the cure that loses nothing."""
+    transcript, error = case.transcript, case.replay.final_errors[-1]
+    later = takewhile(lambda record: record is not error, reversed(case.replay.order))
+    return any(transcript.reader.changes_model(transcript.data(record)) for record in later)
 
 
 def _start_of_last(case: Case, turns: int) -> int:

@@ -32,9 +32,13 @@ def bad_signatures(case: Case) -> Iterator[Finding]:
             finding.note = False
             yield finding
     elif case.needs_anthropic_shapes:
-        yield from mend_blocks(
-            case, case.replay.sent_with(ODD), "bad-signature", unsigned, Risk.LOW
-        )
+        odd = case.replay.sent_with(ODD)
+        found = list(mend_blocks(case, odd, "bad-signature", unsigned, Risk.LOW))
+        # A gateway that never signs takes its own thinking back.
+        never_signs = found and len(found) == len(case.replay.sent_with(THINKING)) > 1
+        for finding in found:
+            finding.note |= bool(never_signs) and case.was_taken(found[0].record)
+            yield finding
 
 
 def thinking_only_replies(case: Case) -> Iterator[Finding]:
