@@ -63,7 +63,7 @@ def _repair_back(shelf: Shelf, entry: Json, dry_run: bool, session: Session) -> 
             is_result and entry["size"] > copy["bytes"]
         )
         if not (is_result or is_back):
-            raise _refusal("it has been rewritten since the repair", shelf, copy)
+            raise _refusal("it has changed since the repair", shelf, copy)
         refuse_if_unsafe(session, seen)
         if is_back:  # only its steps are left
             if not dry_run:

@@ -62,6 +62,23 @@ def test_bookkeeping_that_repeats_does_not_disturb_the_order(cr, lost):
     assert path.read_bytes() == whole
 
 
+@pytest.mark.parametrize("kind", [Talk, ClawTalk])
+@pytest.mark.parametrize("is_restarted", [False, True])
+def test_turns_written_after_a_loss_follow_what_was_lost(cr, kind, is_restarted):
+    talk = kind(1)
+    stump, leaf = ([], None) if is_restarted else (list(talk.records), talk.leaf)
+    talk.turn()
+    cr("backup", path := talk.save())
+    start, talk.leaf = len(talk.records), leaf
+    talk.turn()
+    path.write_bytes(dump(stump + talk.records[start:]))
+    cr("fix", path)
+    cr("backup", path)
+    cr.sh(BRING_BACK)
+    assert markers(cr.sent(path)) == markers(talk.dump())
+    assert cr("check", path).status == 0
+
+
 def test_a_file_without_links_is_joined_too(cr):
     source = max((SAMPLES / "codex").rglob("tools.jsonl"))
     lines = source.read_bytes().splitlines(keepends=True)
