@@ -202,8 +202,8 @@ def test_repeated_lines_go_and_a_repeated_ordinal_stays(cr):
     thread.records[end:end] = thread.records[start:end]
     cr.mends(thread.fail("invalid_request_error: Duplicate item found"), "duplicate-lines")
     assert marks(cr.sent(thread.path)) == ALL
-    thread = Rollout()
-    for record in thread.records[start:]:
+    thread = Rollout("parallel")
+    for record in thread.records[thread.at(3) :]:
         record["ordinal"] -= 1
     assert cr.leaves(thread.save()).report["problems"] == []
 

@@ -183,16 +183,19 @@ def test_a_bad_database_is_one_message_and_no_change(cr, home, name, trouble):
     assert thread.path.read_bytes() == before
 
 
-@pytest.mark.parametrize("mode", ["kill", "fail"])
-def test_after_a_fault_at_any_step_the_next_run_finishes(cr, home, mode):
+@pytest.mark.parametrize(("mode", "options"), [("kill", []), ("fail", []), ("kill", ["--undo"])])
+def test_after_a_fault_at_any_step_the_next_run_finishes(cr, home, mode, options):
     path = spoiled_parent().parent.path
+    if options:
+        cr("fix", path)
     saved, old = shutil.copytree(home, home.with_name("saved")), everything(home)
 
     def run(mode, at):
         for entry in home.iterdir():
             shutil.rmtree(entry)
         shutil.copytree(saved, home, dirs_exist_ok=True)
-        return cr.run([sys.executable, saboteur.__file__, mode, str(at), path, "fix", path])
+        program = [sys.executable, saboteur.__file__, mode, str(at), path]
+        return cr.run([*program, "fix", *options, path])
 
     steps, new = int(run("count", 0).err.split()[-1]), everything(home)
     assert new != old
@@ -201,7 +204,7 @@ def test_after_a_fault_at_any_step_the_next_run_finishes(cr, home, mode):
         assert run(mode, at).status in ((-9,) if mode == "kill" else (0, 1, 2))
         for name, content in everything(home).items():
             assert content in (old.get(name), new.get(name)), (at, name)
-        assert cr("fix", path).status == 0
+        cr("fix", *options, path)
         assert everything(home) == new, at
 
 
@@ -245,6 +248,8 @@ def test_a_thread_moves_to_a_renamed_project_and_back(cr, home):
     (project := home / "renamed").mkdir()
     assert cr("fix", "--move-to", project, fork.parent.path).report["action"] == "fixed"
     assert fork.parent.reread().header["cwd"] == str(project)
+    settings = [r["payload"].get("thread_settings") for r in fork.parent.records]
+    assert {each["cwd"] for each in settings if each} == {str(project)}
     assert sql(STATE, "SELECT cwd FROM threads WHERE id = ?", fork.parent.id) == [(str(project),)]
     assert_in_line(cr, fork)
     assert cr("fix", "--undo", fork.parent.path).status == 0

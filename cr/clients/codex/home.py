@@ -16,7 +16,7 @@ from cr.clients.home import Home
 from cr.errors import FAILURES
 from cr.model.times import seconds, timestamp
 from cr.storage.joined import MISSING, Stretch
-from cr.storage.lines import File, Json, encode_line, string
+from cr.storage.lines import File, Json, encode_line, mapping, string
 from cr.storage.session import ARCHIVE, SESSION, SUBAGENT, Session
 from cr.storage.step import Step
 from cr.storage.storage import FileStorage
@@ -98,14 +98,14 @@ class CodexHome(Home):
         return session.path  # rollouts are filed by their date
 
     def refiled(self, opening: Json, project: str) -> Json | None:
-        header = payload_of(opening)
-        if opening.get("type") != "session_meta" or header.get("cwd") == project:
-            return None
-        roots = header.get("runtime_workspace_roots")
-        if type(roots) is list:
-            roots = [project if root == header.get("cwd") else root for root in roots]
-            header = header | {"runtime_workspace_roots": roots}
-        return opening | {"payload": header | {"cwd": project}}
+        """The picker goes by the header, and a resume by the last record of the settings."""
+        payload = payload_of(opening)
+        if opening.get("type") == "session_meta":
+            moved = _under(payload, project)
+        else:
+            settings = _under(mapping(payload.get("thread_settings")), project)
+            moved = settings and payload | {"thread_settings": settings}
+        return opening | {"payload": moved} if moved else None
 
     def refiling_steps(self, session: Session, project: str) -> list[Step]:
         return _steps(session).refiling(project)
@@ -124,6 +124,15 @@ class CodexHome(Home):
             with suppress(*FAILURES):
                 for path, _ in lineage.ancestors(session.path, lineage.header_at(session.path)):
                     yield path
+
+
+def _under(settings: Json, project: str) -> Json | None:
+    old, key = settings.get("cwd", project), "runtime_workspace_roots"
+    if old == project:
+        return None
+    if type(roots := settings.get(key)) is list:
+        settings = settings | {key: [project if root == old else root for root in roots]}
+    return settings | {"cwd": project}
 
 
 def _is_subagent(path: str) -> bool:

@@ -6,6 +6,7 @@ a b c compaction(a, summary) d e f rollback(1 turn: e f) g         sent: a, summ
 from __future__ import annotations
 
 from functools import cached_property
+from itertools import islice
 
 from cr.clients.codex.items import payload_of
 from cr.clients.codex.reader import ABORTED
@@ -37,9 +38,9 @@ class CodexReplay(Replay):
 
     def _rolled_back_from(self, nodes: list[Record], rollback: Record) -> int:
         turns = payload_of(self.transcript.data(rollback)).get("num_turns")
-        prompts = [at for at, record in enumerate(nodes) if record.is_prompt]
-        is_valid = type(turns) is int and turns > 0 and prompts
-        return prompts[max(len(prompts) - turns, 0)] if is_valid and turns else len(nodes)
+        prompts = (at for at in reversed(range(len(nodes))) if nodes[at].is_prompt)
+        count = min(turns, len(nodes)) if type(turns) is int and turns > 0 else 0
+        return min(islice(prompts, count), default=len(nodes))
 
     def earlier(self) -> list[Record]:
         return self._compacted

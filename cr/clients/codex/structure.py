@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Iterator
 from itertools import takewhile
 
@@ -44,15 +45,12 @@ def header(case: Case) -> Iterator[Finding]:
     junk = list(takewhile(lambda record: record.kind is DAMAGED, own))
     said = [r for r in own[len(junk) :][:20] if transcript.bytes_of(r).strip()] or own
     if headers and not junk and said[0] is headers[0]:
-        again = [r for r in headers[1:] if r.id and payload_of(transcript.data(r)).get("id")
-                 == headers[0].session]  # fmt: skip
-        for record in again:
+        for record in [r for r in headers[1:] if r.id and _names(case, r, headers[0].session)]:
             detail = "A second header hides all that precedes it"
             yield Finding("bad-header", record, [Drop(record)], detail, drops=[record])
         return
-    found = next((r for r in headers if transcript.session in (r.session, "-")), None)
-    if found and payload_of(transcript.data(found)).get("id") != found.session:
-        found = None  # the header of the parent that a fork has copied
+    # Any other header is that of a parent, whose lines a fork has copied.
+    found = next((r for r in headers if _names(case, r, transcript.session)), None)
     found = found or transcript.new_record(encode(_new_header(case, said)), own[0])
     above = transcript.records[transcript.inherited_count - 1] if transcript.inherited else None
     detail = ""
@@ -60,6 +58,10 @@ def header(case: Case) -> Iterator[Finding]:
         detail = "The header is gone, and with it the name of the rollout that this one continued"
     edits: list[Edit] = [Place(found, above), *map(Drop, junk)]
     yield Finding("bad-header", own[0], edits, detail, drops=junk)
+
+
+def _names(case: Case, header: Record, thread: str | None) -> bool:
+    return thread in ("-", payload_of(case.transcript.data(header)).get("id"))
 
 
 def _new_header(case: Case, first: list[Record]) -> Json:
@@ -95,17 +97,15 @@ def duplicate_lines(case: Case) -> Iterator[Finding]:
     """Lines without ordinals can be alike by chance, and the client sends those twice unharmed."""
     transcript, own = case.transcript, _own(case)
     numbered = [record for record in own if record.id]
-    if len({record.id for record in numbered}) == len(numbered):
-        return
-    holders: dict[str | None, list[Record]] = {}
-    for record in numbered:
-        earlier = holders.setdefault(record.id, [])
-        alike = (r for r in earlier if r.size == record.size)
-        if any(transcript.bytes_of(r) == transcript.bytes_of(record) for r in alike):
-            note = not is_refused(case)
-            yield Finding("duplicate-lines", record, [Drop(record)], note=note, drops=[record])
-        else:
-            earlier.append(record)
+    counts = Counter(record.id for record in numbered)
+    seen = set()
+    for record in numbered if len(counts) < len(numbered) else ():
+        if counts[record.id] > 1:
+            digest = record.id, hash(transcript.bytes_of(record).strip())
+            if digest in seen:
+                note = not is_refused(case)
+                yield Finding("duplicate-lines", record, [Drop(record)], note=note, drops=[record])
+            seen.add(digest)
 
 
 def missing_ordinals(case: Case) -> Iterator[Finding]:
