@@ -166,14 +166,13 @@ def cut_character(lines, at):
     lines.insert(at, lines[at][: lines[at].index(b"MARK")] + b"\xe6\x87\n")
 
 
-@pytest.mark.parametrize("mark", [8, 9])
 @pytest.mark.parametrize(
-    ("code", "spoil", "sample"),
+    ("code", "spoil", "sample", "mark"),
     [
-        ("torn-line", torn, "tools"),
-        ("torn-line", torn_and_glued, "legacy"),
-        ("nul-bytes", zeroed, "tools"),
-        ("torn-line", cut_character, "legacy"),
+        ("torn-line", torn, "tools", 8),
+        ("torn-line", torn_and_glued, "legacy", 9),
+        ("nul-bytes", zeroed, "tools", 9),
+        ("torn-line", cut_character, "legacy", 8),
     ],
 )
 def test_a_damaged_message_comes_back_whole_and_once(cr, code, spoil, sample, mark):

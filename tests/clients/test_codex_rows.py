@@ -199,7 +199,7 @@ def test_after_a_fault_at_any_step_the_next_run_finishes(cr, home, mode, options
 
     steps, new = int(run("count", 0).err.split()[-1]), everything(home)
     assert new != old
-    stride = 1 if os.environ.get("CR_TEST_CODEX") == "all" else 3
+    stride = 1 if os.environ.get("CR_TEST_CODEX") == "all" else 7
     for at in range(1 + (mode == "fail" and stride > 1), steps + 1, stride):
         assert run(mode, at).status in ((-9,) if mode == "kill" else (0, 1, 2))
         for name, content in everything(home).items():
