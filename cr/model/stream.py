@@ -11,6 +11,7 @@ from cr.model.reader import Reader, ReadLine, Role
 from cr.model.record import Record
 from cr.model.replay import Replay
 from cr.model.transcript import Transcript
+from cr.storage.decoding import Wanted
 from cr.storage.lines import File, Json, parse_exactly, read_lines, string
 from cr.storage.salvage import salvage
 
@@ -34,14 +35,15 @@ class Stream:
         self.on_text: Callable[[str], None] | None = None
 
     def records(self, file: File) -> Iterator[ReadLine]:
-        return self.reader.once_each(self._lines(file))
+        """Whole. For messages, fewer fields are decoded."""
+        return self.reader.once_each(self._lines(file, None))
 
     @staticmethod
     def is_torn(remark: str) -> bool:
         return remark == _TORN
 
     def in_file_order(self, file: File) -> Iterator[Message]:
-        for line, data, remark in self.records(file):
+        for line, data, remark in self.reader.once_each(self._lines(file, self.reader.wanted)):
             if data is None:
                 yield Message(Role.DAMAGE, line, [])
                 continue
@@ -73,10 +75,10 @@ class Stream:
             if message := self.message(data, record.line, blocks=blocks):
                 yield message
 
-    def _lines(self, file: File) -> Iterator[ReadLine]:
+    def _lines(self, file: File, wanted: Wanted | None) -> Iterator[ReadLine]:
         file.seek(0)
         damaged: list[tuple[int, bytes]] = []
-        for number, line, data in read_lines(file):
+        for number, line, data in read_lines(file, wanted):
             if len(line) > OVERSIZED:
                 self.counts["oversized"] += 1
             if data is None and (data := parse_exactly(line)) is None:

@@ -1,10 +1,11 @@
 """Timestamps, which records and reports spell in ISO 8601."""
 
 import time
-from datetime import datetime, timedelta, timezone
 
 
 def seconds(stamp: str) -> float | None:
+    from datetime import datetime
+
     if stamp[10:11] not in "T ":  # Python takes any character here, and the clients do not
         return None
     try:
@@ -15,9 +16,8 @@ def seconds(stamp: str) -> float | None:
 
 def timestamp(moment: float) -> str:
     """To the millisecond, as in a record."""
-    since = timedelta(milliseconds=round(moment * 1e3))
-    exact = datetime(1970, 1, 1, tzinfo=timezone.utc) + since
-    return exact.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    whole, milliseconds = divmod(round(moment * 1e3), 1000)
+    return f"{report_time(whole)[:-1]}.{milliseconds:03}Z"
 
 
 def report_time(moment: float) -> str:

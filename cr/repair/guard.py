@@ -46,10 +46,16 @@ class _Guard:
             if before is not None and record not in unsent:
                 self._compare(record, before, after)
         for record in sorted(unsent - self.taken_out, key=attrgetter("line")):
-            if record in self.was_sent and not self._twins(record) and record in self._superseded:
-                risk = max(risk, Risk.LOW if record.kind.is_message else Risk.NONE)
-            else:
+            try:
                 self._compare(record, self.transcript.original_bytes(record), None)
+            except Refusal:
+                if (
+                    record not in self.was_sent
+                    or self._twins(record)
+                    or record not in self._superseded
+                ):
+                    raise
+                risk = max(risk, Risk.LOW if record.kind.is_message else Risk.NONE)
         self._check_order()
         return risk
 

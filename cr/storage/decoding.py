@@ -71,6 +71,13 @@ def whole_decoder() -> Decoder:
     return decoder()
 
 
+def quick_encoder(otherwise: Callable[[Any], bytes]) -> Callable[[Any], bytes]:
+    """That of a library which is in use already. It raises ValueError or TypeError."""
+    if msgspec := sys.modules.get("msgspec"):
+        return msgspec.json.encode  # type: ignore[no-any-return]
+    return sys.modules["orjson"].dumps if "orjson" in sys.modules else otherwise
+
+
 @cache
 def quick(wanted: Wanted | None) -> Decoder:
     if wanted is None:

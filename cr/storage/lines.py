@@ -15,6 +15,7 @@ from cr.storage.decoding import (
     Wanted,
     decoder,
     quick,
+    quick_encoder,
     standard,
     whole_decoder,
 )
@@ -92,7 +93,10 @@ def encode(value: object) -> bytes:
 
 def encode_line(value: object) -> bytes:
     """For output, which may reach a terminal: JSON lets the C1 controls pass unescaped."""
-    line = encode(value) + b"\n"
+    try:
+        line = quick_encoder(encode)(value) + b"\n"
+    except (ValueError, TypeError):
+        line = encode(value) + b"\n"
     if 0xC2 in line:
         return re.sub(rb"\xc2([\x80-\x9f])", lambda found: b"\\u00%x" % ord(found[1]), line)
     return line

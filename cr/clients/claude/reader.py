@@ -72,7 +72,8 @@ _TITLE_FIELDS, _TITLE_BYTES = ("customTitle", "aiTitle"), 1 << 14
 class ClaudeReader(Reader):
     wanted = Wanted(
         "type subtype uuid parentUuid logicalParentUuid leafUuid messageId sessionId timestamp"
-        " isSidechain isMeta isCompactSummary isApiErrorMessage explicit operation content",
+        " isSidechain isMeta isCompactSummary isApiErrorMessage explicit operation content"
+        " cwd gitBranch",
         message=Wanted("id model content"),
         attachment=Wanted("type commandMode prompt"),
     )

@@ -50,19 +50,31 @@ def scrambled_lines(case: Case) -> Iterator[Finding]:
 
 
 def _overtaken(ordered: list[Record]) -> list[Record]:
-    """Prompts and replies that stand after a later one. What a client makes of those is chance."""
+    """Prompts and replies that stand below a later one, where a client may miss them."""
     turns = [r for r in ordered if r.kind.is_message and not r.results]
     return [r for pair in pairwise(turns) if pair[0].rank > pair[1].rank for r in pair]
 
 
 def _is_in_order(replay: Replay) -> bool:
     """A quick test that most files pass: each record stands once, and after its parent."""
-    if replay.records is not replay.transcript.records or not replay.has_sound_ids:
+    if not replay.has_sound_ids:
         return False
+    if replay.records is not replay.transcript.records:  # the client reads only the end
+        return _follow_their_parents(replay.transcript.records)
     roots = replay.loose_ends
     above = ((root, replay.index.get(_above(root))) for root in roots[1:])
     is_first_sound = not roots or not _above(roots[0])
     return is_first_sound and all(not up or up.rank < root.rank for root, up in above)
+
+
+def _follow_their_parents(records: list[Record]) -> bool:
+    seen: set[str | None] = {None}
+    for record in records:
+        if record.kind.is_linked:
+            if record.id in seen or _above(record) not in seen:
+                return False
+            seen.add(record.id)
+    return True
 
 
 def _was_laid_out(replay: Replay) -> bool:
@@ -74,7 +86,7 @@ def _was_laid_out(replay: Replay) -> bool:
 
 
 def _ends_at_the_newest(replay: Replay, nodes: dict[str, Record]) -> bool:
-    """Then copies have done no harm, unless one of them is a compaction."""
+    """Repeated lines do no harm if a resume still starts at the end, and no compaction repeats."""
     newest = max(nodes.values(), key=lambda r: (r.kind.is_node, r.rank))
     boundaries = [r.id for r in replay.transcript.records if r.kind is BOUNDARY]
     is_at_end = replay.leaf is not None and replay.leaf.id == newest.id

@@ -183,7 +183,7 @@ class _Cutter:
         for record in replies:
             holder = usage_record(transcript, record)
             data = transcript.exact_data(holder)
-            # Usage is also the only sign of a large window, so that sign is kept.
+            # A later check knows of the large window only by a usage that exceeds the small one.
             is_sign = record is replies[-1] and size > SMALL_WINDOW
             if usage(transcript, record) or is_sign:
                 self.case.editor.set_usage(data, size if is_sign else 0)
