@@ -44,16 +44,27 @@ def home(tmp_path, monkeypatch):
     return home
 
 
+# Besides those marked `posix`: they need FIFOs, signals, links, modes, or names that Windows bars.
+NOT_ON_WINDOWS = (
+    "test_bad_targets_get_one_message_each", "test_ctrl_c_leaves_no_worker",
+    "test_every_kind_of_target_names", "test_ids_and_folders_from_a_transcript_stay_text[\\x1b",
+    "test_odd_names_pass_through_every_pipe[new", "test_odd_names_pass_through_every_pipe[bad",
+    "test_odd_names_pass_through_every_pipe[\\x1b", "test_fields_order_and_filters",
+    "test_one_file_for_each_session_and_one",
+)  # fmt: skip
+
+
 def pytest_runtest_setup(item):
-    if sys.platform == "win32" and item.get_closest_marker("posix"):
+    is_posix = item.get_closest_marker("posix") or item.name.startswith(NOT_ON_WINDOWS)
+    if is_posix and sys.platform == "win32":
         pytest.skip("needs POSIX")
 
 
 class Result:
     def __init__(self, done):
         self.status, self.bytes = done.returncode, done.stdout
-        self.out = done.stdout.decode(errors="replace")
-        self.err = done.stderr.decode(errors="replace")
+        self.out = done.stdout.decode(errors="replace").replace(os.linesep, "\n")
+        self.err = done.stderr.decode(errors="replace").replace(os.linesep, "\n")
         assert "Traceback" not in self.err and "internal error" not in self.err, self.err
 
     @property
