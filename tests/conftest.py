@@ -51,6 +51,7 @@ NOT_ON_WINDOWS = (
     "test_odd_names_pass_through_every_pipe[new", "test_odd_names_pass_through_every_pipe[bad",
     "test_odd_names_pass_through_every_pipe[\\x1b", "test_fields_order_and_filters",
     "test_one_file_for_each_session_and_one",
+    "test_text_has_what_was_said_and_counts_the_rest",
 )  # fmt: skip
 
 

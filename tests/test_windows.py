@@ -15,7 +15,21 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PYTHON = os.environ.get("CR_TEST_WINDOWS")
-TESTS = os.environ.get("CR_TEST_WINDOWS_ARGS", "tests/commands").split()
+NAMES = (
+    "scan",
+    "check",
+    "fix",
+    "split",
+    "export",
+    "backup",
+    "history",
+    "move",
+    "pipe",
+    "on_windows",
+)
+TESTS = os.environ.get("CR_TEST_WINDOWS_ARGS", "").split() or [
+    f"tests/commands/test_{name}.py" for name in NAMES
+]
 # The launchers that pip would have made, had it run on Windows.
 LAUNCHERS = """
 import sys, os
