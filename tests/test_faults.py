@@ -113,7 +113,8 @@ class Stage:
     def run(self, mode, at):
         for entry in self.home.iterdir():
             shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
-        shutil.copytree(self.saved, self.home, dirs_exist_ok=True)
+        # With new times, or a file would pass for unchanged whenever it got its old inode again.
+        shutil.copytree(self.saved, self.home, dirs_exist_ok=True, copy_function=shutil.copy)
         return self.cr(*self.command, self.path, fault=(mode, at, self.path))
 
 

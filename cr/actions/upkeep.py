@@ -9,13 +9,15 @@ from contextlib import suppress
 from cr.actions.backup import store_transcript
 from cr.actions.shelves import all_shelves, place_of
 from cr.actions.versions import Versions, fingerprint
+from cr.clients.system import names_in
 from cr.errors import FAILURES
-from cr.storage.backups import SHARED, Shelf
+from cr.storage.backups import SHARED, Shelf, shelf_folders
 from cr.storage.index import ROUTINE
 from cr.storage.lines import Json, spool
 from cr.storage.session import SUBAGENT
 from cr.storage.storage import FileStorage
-from cr.storage.store import folders_of
+from cr.storage.store import INDEX, folders_of
+from cr.storage.writes import clear_draft
 
 
 def verify(shelf: Shelf, dry_run: bool) -> list[tuple[str, Json, bool]]:
@@ -108,6 +110,15 @@ def forget(shelf: Shelf, dry_run: bool) -> int:
     for each in () if dry_run else own:
         each.erase()
     return count
+
+
+def clear_empty_shelves(store: str) -> None:
+    """A killed run may have left a folder with only a draft in it."""
+    for folder in shelf_folders(store):
+        if all(name.startswith(".") for name in names_in(folder)):
+            clear_draft(os.path.join(folder, INDEX))
+            with suppress(OSError):
+                os.rmdir(folder)
 
 
 def forget_prompts(store: str, ids: set[str]) -> None:

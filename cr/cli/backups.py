@@ -19,7 +19,7 @@ from cr.actions.shelves import (
     shelves_named,
 )
 from cr.actions.undo import last_run, undo
-from cr.actions.upkeep import forget, forget_prompts, prune, verify
+from cr.actions.upkeep import clear_empty_shelves, forget, forget_prompts, prune, verify
 from cr.cli.input import Target, has_piped_input, has_terminal_input, read_targets
 from cr.cli.output import Output, attempt
 from cr.clients.registry import all_clients
@@ -139,6 +139,8 @@ def each_shelf(store: str, before: float | None, options: Json, output: Output) 
             output.emit(identity | row, int(row["action"] == "damaged"))
             if row["action"] == "damaged" and output.quiet and not output.json:
                 output.say(f"{row['backup']}: damaged{', and stored again' * row['renewed']}")
+    if options["--forget"] and not dry_run:
+        clear_empty_shelves(store)
     if forgotten and not dry_run:
         forget_prompts(store, forgotten)
     if options["--list"] and output.screen and all_shelves(store)[0]:
