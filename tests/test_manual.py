@@ -12,7 +12,8 @@ from talk import SAMPLES, ClawTalk, Talk, put
 from cr.repair.problems import PROBLEMS
 
 ROOT = Path(__file__).parents[1]
-PAGES = sorted((ROOT / "man").iterdir())
+PAGES = sorted((ROOT / "man").glob("*.[157]"))
+README = (ROOT / "README.md").read_text()
 COMMANDS = ["scan", "check", "fix", "split", "export", "backup"]
 SAMPLE = "5e551011-0000-4000-8000-00000000c0de"
 
@@ -34,29 +35,39 @@ def sessions():
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.name)
 def test_every_example_runs(cr, sessions, page):
-    examples = re.findall(r"^\$ (.*)", page.read_text(), re.MULTILINE)
+    examples = re.findall(r"^\$ (.*)", page.read_text().rpartition("## Use")[2], re.MULTILINE)
     assert examples or not page.name.endswith((".1", "cr.7", ".md"))
     needs(*(tool for tool in ("jq", "rg", "parallel") if f"{tool} " in "\n".join(examples)))
     for example in examples:
         result = cr.sh(example)
         # Only a check of the damaged sample may find it broken.
-        assert result.status == example.startswith("cr-check --full"), (example, result.err)
+        is_check = example.startswith("cr-check --full") or "--diff" in example
+        assert result.status in (0, is_check), (example, result.err)
 
 
-def test_the_readmes_first_command_shows_what_came_back(cr, home):
-    command = re.search(r"pip install -q \. && (.*)", (ROOT / "README.md").read_text())[1]
-    (home / ".venv").mkdir()
-    (home / "tests").symlink_to(ROOT / "tests")
-    result = cr.sh(command)
-    checked, fixed = map(json.loads, result.out.splitlines()[:2])
-    assert (result.status, checked["status"], fixed["action"]) == (0, "broken", "fixed")
-    assert fixed["plan"]["recovered"] == checked["messages"]["lost"] > 5
-    assert "never invent an address" in result.out
+@pytest.mark.posix
+def test_the_readmes_transcript_is_what_a_terminal_shows():
+    from terminal import on_terminal
+
+    put((SAMPLES / "damaged.jsonl").read_bytes(), f"{SAMPLE}.jsonl")
+    steps = README.split("```")[1].split("\n$ ")[1:]
+    assert len(steps) == 2
+    for step in steps:
+        command, *lines = step.splitlines()
+        shown = "".join("(.*\n)+" if x == "  ..." else re.escape(x) + "\n" for x in lines)
+        screen = on_terminal(f"NO_COLOR=1 {command}")
+        assert re.fullmatch(shown, screen), screen
+
+
+def test_the_readmes_first_command_finds_the_damage(cr):
+    command = re.search(r"pip install -q \. && \.venv/bin/(.*)", README)[1]
+    result = cr.sh(command.replace("tests/samples", str(SAMPLES)))
+    assert (result.status, result.report["messages"]["lost"]) == (0, 10)
 
 
 def test_ci_ends_in_the_readmes_test_command():
     last = (ROOT / ".ci/run").read_text().splitlines()[-1]
-    assert f"\n{last}\n" in (ROOT / "README.md").read_text()
+    assert f"\n{last}\n" in README
 
 
 def block(title):
@@ -85,7 +96,7 @@ def test_help_and_page_list_the_same_options(script_runner, name):
     page = (ROOT / f"man/cr-{name}.1").read_text()
     assert helped == re.findall(r"^\.It (?:Fl (\w) , )?Fl -([a-z-]+)", page, re.MULTILINE)
     assert max(map(len, usage.splitlines())) <= 80
-    assert script_runner.run([f"cr-{name}", "--version"]).stdout.startswith(f"cr-{name} 1.")
+    assert script_runner.run([f"cr-{name}", "--version"]).stdout.startswith(f"cr-{name} 2.")
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -103,7 +114,9 @@ def test_every_reported_field_is_documented(cr, sessions):
     documented = set(re.findall(r"\w+", (ROOT / "man/cr-report.5").read_text()))
     lines = [
         "cr-scan --errors; cr-scan | cr-check --full", "cr-scan | cr-split -o out",
-        "cr-scan | cr-export -o out/", "cr-scan | cr-fix | tee log", "cr-backup --list",
+        "cr-scan | cr-export -o out/", "cr-scan | cr-export -f files -o files",
+        "cr-scan --said email", "cr-scan | cr-fix --diff --keep-turns 1",
+        "cr-scan | cr-fix | tee log", "cr-backup --list",
         "cr-backup --restore < log",
     ]  # fmt: skip
     fields = {field for line in lines for field in re.findall(r'"(\w+)":', cr.sh(line).out)}

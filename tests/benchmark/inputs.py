@@ -6,6 +6,7 @@ import re
 import sqlite3
 import uuid
 from datetime import datetime, timedelta, timezone
+from pathlib import Path
 
 import orjson
 
@@ -298,19 +299,51 @@ def openclaw_lines(megabytes):
 
 def openclaw(state, megabytes):
     """The same session as a file and as rows. Returns both paths."""
-    agent = state / "agents" / "main"
-    path, database = agent / "sessions" / f"{SESSION}.jsonl", agent / "agent/openclaw-agent.sqlite"
-    for folder in (path.parent, database.parent):
-        folder.mkdir(parents=True)
-    with open(path, "wb") as file, sqlite3.connect(database) as db:
+    path = state / "agents/main/sessions" / f"{SESSION}.jsonl"
+    path.parent.mkdir(parents=True)
+    lines = [*map(orjson.dumps, openclaw_lines(megabytes))]
+    path.write_bytes(b"\n".join(lines) + b"\n")
+    return path, database(state, {SESSION: lines})
+
+
+def database(state, sessions):
+    path = state / "agents/main/agent/openclaw-agent.sqlite"
+    path.parent.mkdir(parents=True)
+    with sqlite3.connect(path) as db:
         db.execute(
             "CREATE TABLE transcript_events (session_id, seq, event_json, created_at,"
             " event_zstd, event_utf8_bytes, PRIMARY KEY (session_id, seq))"
         )
-        for seq, line in enumerate(map(orjson.dumps, openclaw_lines(megabytes))):
-            file.write(line + b"\n")
-            # OpenClaw compresses each row of 1 KiB or more.
-            text, frame = (line.decode(), None) if len(line) < 1024 else (None, zstd.compress(line))
-            row = SESSION, seq, text, frame, len(line)
-            db.execute("INSERT INTO transcript_events VALUES (?, ?, ?, 0, ?, ?)", row)
-    return path, database
+        for name, lines in sessions.items():
+            for seq, line in enumerate(lines):
+                # OpenClaw compresses each row of 1 KiB or more.
+                kept = (line.decode(), None) if len(line) < 1024 else (None, zstd.compress(line))
+                row = name, seq, *kept, len(line)
+                db.execute("INSERT INTO transcript_events VALUES (?, ?, ?, 0, ?, ?)", row)
+    return path
+
+
+def database_sessions(state, count):
+    lines = [*map(orjson.dumps, openclaw_lines(0.001))]
+    names = [str(uuid.UUID(int=number, version=4)) for number in range(count)]
+    database(state, {n: [x.replace(SESSION.encode(), n.encode()) for x in lines] for n in names})
+
+
+def codex(home, megabytes):
+    """One turn of a recorded rollout, with a long output, again and again."""
+    sample = Path(__file__).parents[1] / "samples/codex/0.177.4/tools.jsonl"
+    records = [*map(orjson.loads, sample.read_bytes().splitlines())]
+    turn = records[23:41]
+    output = next(r["payload"] for r in turn if r["payload"].get("type") == "function_call_output")
+    output["output"] += " lorem ipsum" * 800
+    name = f"rollout-2026-01-01T00-00-00-{records[0]['payload']['id']}.jsonl"
+    path = home / "sessions/2026/01/01" / name
+    path.parent.mkdir(parents=True)
+    with open(path, "wb") as file:
+        file.write(sample.read_bytes())
+        count = len(records)
+        while file.tell() < megabytes * 1e6:
+            for record in turn:
+                line = orjson.dumps(record | {"ordinal": count}) + b"\n"
+                file.write(line.replace(b':"call_', b':"call_%d' % ((count - len(records)) // 18)))
+                count += 1

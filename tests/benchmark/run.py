@@ -63,13 +63,26 @@ COMMANDS = {
     "jsonl": "cr-export -f jsonl {}",
     "html": "cr-export -f html {}",
     "handoff": "cr-export -f handoff {}",
+    "files": "cr-export -f files -o out {}",
     "backup": "cr-backup {}",
+}
+
+WAYS = {
+    "argument": "{} FILE",
+    "pipe": "echo FILE | {}",
+    "-": "{} - < FILE",
+    "terminal": "script -qec '{} FILE' /dev/null",
+}
+STORES = {
+    "OpenClaw": ".openclaw/agents/main/sessions/*.jsonl",
+    "SQLite": ".openclaw/agents/main/agent/*.sqlite",
+    "Codex": ".codex/sessions/*/*/*/*.jsonl",
 }
 
 
 class Bench:
-    def __init__(self, work, transcripts, rounds):
-        self.work, self.transcripts, self.rounds = work, transcripts, rounds
+    def __init__(self, work, transcripts, rounds, way):
+        self.work, self.transcripts, self.rounds, self.way = work, transcripts, rounds, way
 
     def home(self, name, fill):
         """A scratch home, made once. `pristine` has its first session as it was written."""
@@ -134,26 +147,27 @@ class Bench:
         for name, job, other in (("first backup", first, copy), ("unchanged", again, scan)):
             print(f"{name:18} {job.median * 1000:5.0f} ms {ratio(job, other)[1]} {other.command}")
 
-    def openclaw(self, _):
-        home = self.home("openclaw", lambda home: inputs.openclaw(home / ".openclaw", 26))
+    def clients(self, _):
+        def fill(home):
+            inputs.openclaw(home / ".openclaw", 26)
+            inputs.codex(home / ".codex", 26)
+
+        home = self.home("clients", fill)
         print("time against that for a Claude Code session of the same size, and peak memory")
+        print(" " * 9 + "".join(f"{name:27}" for name in STORES))
         for name in ("full", "fix", "split", "text", "backup"):
             claude = self.ours(COMMANDS[name].format(FILE), self.standard("big"))
-            stores = [".openclaw/agents/main/sessions/*.jsonl", ".openclaw/agents/main/agent/*ite"]
-            jobs = [self.ours(COMMANDS[name].format(store), home) for store in stores]
+            jobs = [self.ours(COMMANDS[name].format(store), home) for store in STORES.values()]
             in_turns([claude, *jobs], self.rounds)
             cells = [f"{ratio(job, claude)[1]} {job.megabytes:3.0f} MB" for job in jobs]
-            print(f"{name:8} JSONL {cells[0]}   SQLite {cells[1]}")
+            print(f"{name:8} {'  '.join(cells)}")
 
     def ways(self, _):
-        ways = {
-            "argument": "{} FILE", "pipe": "echo FILE | {}", "-": "{} - < FILE",
-            "terminal": "script -qec '{} FILE' /dev/null",
-        }  # fmt: skip
-        print(f"{'ms':16}" + "".join(f"{way:>10}" for way in ways))
+
+        print(f"{'ms':16}" + "".join(f"{way:>10}" for way in WAYS))
         for size in ("small", "big"):
             for name, command in COMMANDS.items():
-                lines = [way.format(command[:-3]).replace("FILE", FILE) for way in ways.values()]
+                lines = [way.format(command[:-3]).replace("FILE", FILE) for way in WAYS.values()]
                 if name == "backup":  # it takes no transcript on standard input
                     del lines[2]
                 jobs = [self.ours(line, self.standard(size)) for line in lines]
@@ -171,43 +185,53 @@ class Bench:
 
             return fill
 
+        def with_side_files(home, scale):
+            inputs.session(home / FILE, 0.04)
+            inputs.side_files(home / PROJECT / inputs.SESSION / "tool-results", int(5000 * scale))
+
         fills = {
-            "tiny_sessions": lambda h, scale: inputs.tiny_sessions(
-                h / PROJECT, int(20_000 * scale)
-            ),
-            "compacted": lambda h, scale: inputs.session(h / FILE, 260 * scale),
-            "preserved": lambda h, scale: inputs.session(h / FILE, 260 * scale, preserved=True),
-            "uncompacted": lambda h, scale: inputs.session(h / FILE, 260 * scale, every=0),
+            "tiny_sessions": lambda h, s: inputs.tiny_sessions(h / PROJECT, int(20_000 * s)),
+            "database": lambda h, s: inputs.database_sessions(h / ".openclaw", int(2000 * s)),
+            "codex": lambda h, s: inputs.codex(h / ".codex", 260 * s),
+            "forks": lambda h, s: inputs.forked_sessions(h / FILE, int(2000 * s)),
+            "side_files": with_side_files,
+            "compacted": lambda h, s: inputs.session(h / FILE, 260 * s),
+            "preserved": lambda h, s: inputs.session(h / FILE, 260 * s, preserved=True),
+            "uncompacted": lambda h, s: inputs.session(h / FILE, 260 * s, every=0),
         } | {shape.__name__: shaped(shape) for shape in inputs.SHAPES}
+        targets = {"tiny_sessions": PROJECT, "database": STORES["SQLite"], "codex": STORES["Codex"]}
         print("seconds at full size, growth from a tenth of it, and peak memory")
         for name, fill in fills.items():
             if only and name not in only:
                 continue
             homes = [self.home(f"{name}-{s}", lambda h, s=s, f=fill: f(h, s)) for s in (0.1, 1)]
             for label, command in COMMANDS.items():
-                target = FILE if (homes[0] / FILE).exists() else PROJECT
-                tenth, whole = jobs = [self.ours(command.format(target), home) for home in homes]
+                line = WAYS[self.way].format(command[:-3]).replace("FILE", targets.get(name, FILE))
+                tenth, whole = jobs = [self.ours(line, home) for home in homes]
                 for job in jobs:
                     job.before += f"; cp -p pristine {FILE} 2>&- || true" * (label == "split")
                     job.run()
                 figures = f"{whole.median:7.2f} s {whole.median / tenth.median:5.1f}x"
-                print(f"{name:14} {label:9}{figures} {whole.megabytes:5.0f} MB", flush=True)
+                print(f"{name:20} {label:9}{figures} {whole.megabytes:5.0f} MB", flush=True)
             for home in homes:
                 shutil.rmtree(home)
 
 
 def main():
-    parts = ("rivals", "backup", "openclaw", "ways", "extremes")
+    parts = ("rivals", "backup", "clients", "ways", "extremes")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}")
     parser.add_argument("--transcripts", type=Path, help="a folder of real Claude Code transcripts")
     parser.add_argument("--work", type=Path, help="a folder in which to keep rivals and inputs")
     parser.add_argument("--rounds", type=int, default=11)
     parser.add_argument("--only", action="append", help="only rows with this name")
+    ways = ("argument", "pipe", "terminal")
+    parser.add_argument("--way", choices=ways, default=ways[0], help="how extremes are called")
     args = parser.parse_args()
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench((args.work or Path(scratch)).resolve(), args.transcripts, args.rounds)
+        work = (args.work or Path(scratch)).resolve()
+        bench = Bench(work, args.transcripts, args.rounds, args.way)
         for part in args.parts or parts:
             print(f"\n{part}")
             getattr(bench, part)(args.only)
