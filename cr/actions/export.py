@@ -15,7 +15,7 @@ from cr.model.message import Media, Message
 from cr.model.stream import Stream
 from cr.model.turns import Turns
 from cr.render.labels import counts_in_words
-from cr.render.markdown import as_markdown
+from cr.render.markdown import as_markdown, contained
 from cr.render.safe import inert
 from cr.render.text import as_jsonl, as_plain_text
 from cr.storage.decoding import expect
@@ -119,10 +119,8 @@ class Export:
         stream = self._stream(source)
         if self.options.replay or self.options.format not in ("text", "markdown"):
             self._study(source)
-            is_replay = self.options.replay
-            return _replayed(source, stream) if is_replay else source.messages(
-                stream
-            ), stream.counts
+            read = _replayed if self.options.replay else Source.messages
+            return read(source, stream), stream.counts
         # Only the end of a session tells which branches were abandoned, and which words are secret.
         turns = Turns(source.reader)
         stream.on_record = turns.add
@@ -137,7 +135,8 @@ class Export:
     def _handoff(self, source: Source) -> str:
         from cr.actions.handoff import handoff_of
 
-        return handoff_of(source, self._masked)
+        # The messages have been studied. What is put around them has not.
+        return contained(self._masked(handoff_of(source, self.mask.known if self.mask else str)))
 
     @cached_property
     def _page(self) -> Page:

@@ -14,7 +14,6 @@ from cr.model.stream import Stream
 from cr.model.transcript import Transcript
 from cr.model.tree import history
 from cr.render.handoff import handoff, messages_in
-from cr.render.markdown import contained
 from cr.render.safe import printable
 from cr.storage.remains import Remains
 
@@ -35,8 +34,7 @@ def handoff_of(source: Source, mask: Callable[[str], str]) -> str:
     storage = source.session.storage
     if isinstance(storage, Remains) and not storage.left["backup"]:
         about.append("The replies were deleted. Much of what is asked below may be done.")
-    # Masked once more, for a secret that was only recognised after its first use.
-    return contained(mask(handoff(messages, about, mask)))
+    return handoff(messages, about, mask)
 
 
 def _messages(source: Source, transcript: Transcript, past: list[Record]) -> Iterable[Message]:
