@@ -15,6 +15,7 @@ import tempfile
 from pathlib import Path
 
 import inputs
+import stores
 from timing import Job, in_turns, ratio
 
 RIVALS = {
@@ -149,8 +150,8 @@ class Bench:
 
     def clients(self, _):
         def fill(home):
-            inputs.openclaw(home / ".openclaw", 26)
-            inputs.codex(home / ".codex", 26)
+            stores.openclaw(home / ".openclaw", 26)
+            stores.codex(home / ".codex", 26)
 
         home = self.home("clients", fill)
         print("time against that for a Claude Code session of the same size, and peak memory")
@@ -191,8 +192,8 @@ class Bench:
 
         fills = {
             "tiny_sessions": lambda h, s: inputs.tiny_sessions(h / PROJECT, int(20_000 * s)),
-            "database": lambda h, s: inputs.database_sessions(h / ".openclaw", int(2000 * s)),
-            "codex": lambda h, s: inputs.codex(h / ".codex", 260 * s),
+            "database": lambda h, s: stores.database_sessions(h / ".openclaw", int(2000 * s)),
+            "codex": lambda h, s: stores.codex(h / ".codex", 260 * s),
             "forks": lambda h, s: inputs.forked_sessions(h / FILE, int(2000 * s)),
             "side_files": with_side_files,
             "compacted": lambda h, s: inputs.session(h / FILE, 260 * s),
