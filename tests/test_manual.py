@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from rollouts import Rollout
 from talk import SAMPLES, ClawTalk, Talk, put
 
 from cr.repair.problems import PROBLEMS
@@ -33,16 +34,73 @@ def sessions():
     return put(data, f"{SAMPLE}.jsonl")
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.name)
-def test_every_example_runs(cr, sessions, page):
-    examples = re.findall(r"^\$ (.*)", page.read_text().rpartition("## Use")[2], re.MULTILINE)
-    assert examples or not page.name.endswith((".1", "cr.7", ".md"))
+# By a part of an example, what it must print. The first row that fits counts.
+OUTPUTS = {
+    "> hosts": "",
+    "> repairs.jsonl": "",
+    "--client codex": '"client":"codex"',
+    "--agent main": '"client":"openclaw"',
+    "--client openclaw": '"client":"openclaw"',
+    "--restore": '"action":"restored"',
+    "--undo": '"action":"undone"',
+    "--diff": '"diff":',
+    "cr-split | cr-fix": '"status":"ok"',
+    "cr-split --output": '"status":"broken"',
+    "--branches": '"source":',
+    "cr-fix": '"action":"fixed"',
+    "jq .stats": '"damaged_lines": 2',
+    ".messages.lost": f'["{SAMPLE}",10]',
+    "cr-check": '"status":"broken"',
+    "--list": '"action":"listed"',
+    "cr-backup": '"action":"saved"',
+    '"deleted"': "A prompt that outlived its session",
+    "files": '"state":"exact"',
+    "--output": '"output":',
+    " -o ": '"output":',
+    ".input.command": "make test",
+    "src/db.py": "connection pool",
+    "cr-export": "empty email",
+    "--errors": '"markers":["interrupted"]',
+    "--said": '"matches":',
+    "cr-scan": ".jsonl",
+}
+
+
+def blocks_of_examples():
+    for page in [ROOT / "README.md", *PAGES]:
+        text = page.read_text().rpartition("## Use")[2]
+        for number, block in enumerate(re.findall(r"(?m)(?:^\$ .*\n)+", text)):
+            lines = [line[2:].partition("  #")[0] for line in block.splitlines()]
+            yield pytest.param(lines, id=f"{page.name}-{number}")
+
+
+def add_one_of_every_kind(cr):
+    """So that no example passes for lack of something to find."""
+    gone = Talk(1, session="dddddddd-0000-4000-8000-000000000001").save()
+    cr("backup", gone)
+    gone.unlink()
+    prompt = {"display": "A prompt that outlived its session", "timestamp": 1, "project": "/app"}
+    prompt["sessionId"] = "eeeeeeee-0000-4000-8000-000000000001"
+    put(json.dumps(prompt).encode() + b"\n", "history.jsonl", ".claude")
+    talk = Talk(2, session="ffffffff-0000-4000-8000-000000000001")
+    talk.records[6]["parentUuid"] = "gone"
+    talk.user("The connection pool has a timeout")
+    talk.use(talk.call("Write", file_path="/home/dev/app/src/db.py", content="pool = 5\n"))
+    talk.use(talk.call("Bash", command="make test"))
+    talk.user("[Request interrupted by user]")
+    talk.save()
+    Rollout().save()
+
+
+@pytest.mark.parametrize("examples", blocks_of_examples())
+def test_every_example_does_what_it_is_there_for(cr, sessions, examples):
     needs(*(tool for tool in ("jq", "rg", "parallel") if f"{tool} " in "\n".join(examples)))
+    add_one_of_every_kind(cr)
     for example in examples:
-        result = cr.sh(example)
-        # Only a check of the damaged sample may find it broken.
-        is_check = example.startswith("cr-check --full") or "--diff" in example
-        assert result.status in (0, is_check), (example, result.err)
+        result = cr.sh(f"exec </dev/null; {example}")
+        finds_damage = example.startswith("cr-check --full") or "--diff" in example
+        assert result.status in (0, finds_damage), (example, result.err)
+        assert next(OUTPUTS[part] for part in OUTPUTS if part in example) in result.out, example
 
 
 @pytest.mark.posix
