@@ -115,6 +115,8 @@ def each_shelf(store: str, before: float | None, options: Json, output: Output) 
         raise BadUsage("say which sessions to forget. cr-backup --list shows them")
     or_all = not options["--forget"] and (before is None or not has_piped_input())
     forgotten: set[str] = set()
+    if output.screen:
+        output.screen.folds = not options["TARGET"] and not has_piped_input()
     for shelf in _chosen(store, options, output, or_all):
         try:
             if options["--forget"]:
@@ -143,8 +145,20 @@ def each_shelf(store: str, before: float | None, options: Json, output: Output) 
         clear_empty_shelves(store)
     if forgotten and not dry_run:
         forget_prompts(store, forgotten)
-    if options["--list"] and output.screen and all_shelves(store)[0]:
-        output.screen.facts = _totals(store)
+    if output.screen:
+        output.screen.facts = _summary_facts(store, options)
+
+
+def _summary_facts(store: str, options: Json) -> Json:
+    if options["--forget"]:
+        return {}
+    if not all_shelves(store)[0]:
+        return {"if_none": f"There is no backup in {store}. Make one with: cr-scan | cr-backup"}
+    if options["--missing"]:
+        return {"if_none": "No session that has a backup is gone, or has lost messages."}
+    if options["--prune"]:
+        return {"if_none": "Nothing to remove: every copy is newer than that, or still needed."}
+    return _totals(store) if options["--list"] else {}
 
 
 def _verified(shelf: Shelf, dry_run: bool) -> list[Json]:
@@ -196,6 +210,8 @@ def restore_all(store: str, options: Json, output: Output) -> None:
                 seen.add(session.key)
                 work = partial(Restore(shelf, dry_run).run, copy, "backup" not in report)
                 output.emit(attempt(session, work, action="failed", backup=None))
+    if output.screen:
+        output.screen.facts = {"if_none": "Nothing to restore."}
 
 
 def _take_back(store: str, report: Json, dry_run: bool, session: Session) -> Json:

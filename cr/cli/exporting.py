@@ -120,3 +120,17 @@ class Exporter:
                     draft.target = os.path.join(os.path.dirname(path), export.file_name(session))
                 draft.create()
             return draft.target
+
+
+def as_one_file(reports: Iterable[Json]) -> Iterator[Json]:
+    """For a terminal: the failures, and one report for all the sessions that share a file."""
+    written = []
+    total: Counter[str] = Counter()
+    for report in reports:
+        if "error" in report:
+            yield report
+        else:
+            written.append(report)
+            total.update(report.get("counts", {}))
+    if written:
+        yield written[0] | {"counts": total, "sessions": len(written)}

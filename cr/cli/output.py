@@ -49,7 +49,7 @@ class Output:
         self.count += 1
         if "error" in report:
             status = 1 if report.get("action") == "refused" else 2
-            self.say(f"{report['path']}: {report['error']}")
+            self._say_error(report)
         self.status = max(self.status, status)
         if self.screen:
             self.screen.add(_with_title(report) if show else report, show)
@@ -58,6 +58,16 @@ class Output:
                 self._trouble(report)
         elif show:
             self._write(report)
+
+    def _say_error(self, report: Json) -> None:
+        """One cause, such as a full disk, can fail hundreds of files."""
+        cause, _, about = report["error"].partition(": ")
+        may_fold = is_terminal(sys.stderr) and os.path.isabs(about)
+        if not (may_fold and self.screen and self.screen.is_folded(f"errors: {cause}")):
+            source = (
+                "" if "as_of" in report else f"{report['path']}: "
+            )  # not a rebuilt file's fault
+            self.say(source + report["error"])
 
     def _write(self, report: Json) -> None:
         path = report["path"]
@@ -88,9 +98,9 @@ class Output:
 def _with_title(report: Json) -> Json:
     """People know a session by its title, whether or not cr-scan came first."""
 
-    if "title" not in report and "error" not in report and os.path.isfile(report["path"]):
-        title = title_at(report["path"], report["session"], report["client"])
-        return report | {"title": title}
+    path = report["backup"] if report.get("action") == "missing" else report["path"]
+    if "title" not in report and "error" not in report and os.path.isfile(path):
+        return report | {"title": title_at(path, report["session"], report["client"])}
     return report
 
 

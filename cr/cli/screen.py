@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 LONG_COUNT, LONG_BYTES = 1500, 150 << 20
 _COLOURS = {"good": "32", "bad": "1;31", "warn": "33", "dim": "2", "run": "1", "match": "1;33"}
 _SPARE_ROWS = 4  # below a list: for its summary, and for the shell's prompt
+_SHOWN_OF_A_KIND = 8
 
 
 class Screen:
@@ -36,6 +37,9 @@ class Screen:
         self.expected = self.bytes = self.shown = 0
         self.tally: Counter[str] = Counter()
         self.progress: Progress | None = None
+        self.first: Json | None = None  # it waits until we know whether it is the only one
+        self.folds = True
+        self.alike: Counter[str] = Counter()
 
     def start_list(self, facts: Json, is_cut: bool) -> None:
         """A list that is cut ends after a screenful, and its other reports are only counted."""
@@ -46,6 +50,8 @@ class Screen:
     def expect(self, count: int, size: int) -> None:
         self.expected += count
         self.bytes += size
+        if self.expected > 1:
+            self._show_first(False)
         if not self.progress and (self.expected > LONG_COUNT or self.bytes > LONG_BYTES):
             from rich.console import Console
             from rich.progress import Progress
@@ -62,10 +68,29 @@ class Screen:
         self.tally[self.view.outcome(report)] += 1
         if self.progress:
             self.progress.advance(self.progress.task_ids[0])
-        if show and (self.room > 0 or not self.shown):
-            is_alone = self.expected == 1 and not self.shown
+        self._show_first(self.expected == 1)
+        kind = self.view.kind(report) if hasattr(self.view, "kind") else ""
+        if not show or (kind and self.is_folded(kind)):
+            return
+        if self.tally.total() == 1 and self.expected <= 1 and not self.facts:
+            self.first = report
+        else:
+            self._show(report, False)
+
+    def is_folded(self, kind: str) -> bool:
+        """After the first few lines of a kind, the others are only counted."""
+        self.alike[kind] += self.folds
+        return self.alike[kind] > _SHOWN_OF_A_KIND
+
+    def _show_first(self, is_alone: bool) -> None:
+        report, self.first = self.first, None
+        if report:
+            self._show(report, is_alone)
+
+    def _show(self, report: Json, is_alone: bool) -> None:
+        if self.room > 0 or not self.shown:
             lines = list(self.view.lines(report, is_alone))
-            if lines and not self.shown and self.facts and not self.facts["is_search"]:
+            if lines and not self.shown and self.facts.get("is_search") is False:
                 lines.insert(0, ("dim", SCAN_HEADING))
             self.room -= sum(self._rows(*line) for line in lines)
             if self.room >= 0 or not self.shown:
@@ -86,14 +111,15 @@ class Screen:
             self.stream.buffer.flush()
 
     def _formatted(self, style: str, line: str) -> str:
-        """A row is cut to fit. A command is never wrapped, so that it can be pasted."""
+        """A row is cut to fit. A command or a path is never wrapped, so that it can be pasted."""
+        style, is_path, _ = style.partition(" path")
         style, is_row, _ = style.partition(" row")
         if isinstance(line, Highlighted) and self.has_colour:
             start, end, line = line.start, line.end, self._cut(line)
             line = f"{line[:start]}\x1b[{_COLOURS['match']}m{line[start:end]}\x1b[0m{line[end:]}"
         elif is_row:
             line = self._cut(line)
-        elif style != "run" and len(line) > self.width:
+        elif style != "run" and not is_path and len(line) > self.width:
             indent = " " * (len(line) - len(line.lstrip(" -")))
             line = textwrap.fill(
                 line, self.width, subsequent_indent=indent, break_on_hyphens=False,
@@ -114,6 +140,10 @@ class Screen:
         if self.progress:
             self.progress.stop()
             self.progress = None
+        self._show_first(True)
+        for kind, count in self.alike.items():
+            if count > _SHOWN_OF_A_KIND:
+                self.print([("dim", f"... and {count - _SHOWN_OF_A_KIND:,} more {kind}.")])
         if with_summary:
             facts = {"shown": self.shown, **self.facts} if self.facts else {}
             self.print(list(self.view.summary(self.tally, **facts)))

@@ -28,14 +28,21 @@ def is_unasked(options: Json) -> bool:
     return not options["TARGET"] and has_terminal_input()
 
 
-def batches(options: Json, unasked: Unasked, deleted: bool = False) -> Iterator[list[Session]]:
-    """`deleted` is for a command that only reads, and can use what is left of a deleted session."""
+def batches(
+    options: Json, unasked: Unasked, deleted: bool = False, gone: list[Target] | None = None
+) -> Iterator[list[Session]]:
+    """`deleted` is for a command that only reads, and can use what is left of a deleted session.
+
+    The reports of such sessions are also added to `gone`.
+    """
     if is_unasked(options):
         yield list(unasked())
         return
     seen = set()
     for targets in read_targets(options["TARGET"], options["--null"]):
         batch = []
+        if gone is not None:
+            gone += [target for target in targets if target[1].get("kind") == DELETED]
         for target in targets:
             for session in resolve(target, options.get("--backup-dir"), deleted=deleted):
                 if session.key not in seen:

@@ -1,6 +1,7 @@
 from functools import partial
 
 from cr.cli.checking import check_report
+from cr.cli.input import Target
 from cr.cli.options import count
 from cr.cli.output import Output
 from cr.cli.targets import batches, recent
@@ -29,12 +30,16 @@ Options:
 
 def main(options: Json) -> int:
     jobs, selects = count(options, "--jobs"), options["--broken"]
+    gone: list[Target] = []
     with Output("check", options) as output:
-        for batch in batches(options, recent):
+        for batch in batches(options, recent, gone=gone):
             output.expect(batch)
             for report in in_parallel(partial(check_report, options["--full"]), batch, jobs):
                 is_ok = report["status"] == "ok"
                 output.emit(report, int(not (is_ok or selects)), show=not (is_ok and selects))
-        if not output.count:
+        if gone and not output.count:
+            which = "the session was" if len(gone) == 1 else f"all {len(gone):,} sessions were"
+            output.remark(f"nothing to check: {which} deleted. cr-export shows what is left")
+        elif not output.count:
             output.remark("no sessions to check")
     return output.status

@@ -2,7 +2,7 @@ import os
 from collections.abc import Iterable, Iterator
 
 from cr.actions.export import ENDINGS, FOR_OTHERS, ExportOptions
-from cr.cli.exporting import Exporter
+from cr.cli.exporting import Exporter, as_one_file
 from cr.cli.options import choice
 from cr.cli.output import Output
 from cr.cli.targets import batches, pick, recent
@@ -67,9 +67,9 @@ def main(options: Json) -> int:
             exporter.to_stdout(output)
             return output.status
         is_folder = path.endswith(("/", os.sep)) or os.path.isdir(path)
-        for report in (exporter.to_folder if is_folder else exporter.to_file)(
-            os.path.abspath(path)
-        ):
+        write = exporter.to_folder if is_folder else exporter.to_file
+        reports = write(os.path.abspath(path))
+        for report in as_one_file(reports) if output.screen and not is_folder else reports:
             output.emit(report)
     return output.status
 

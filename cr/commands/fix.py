@@ -101,4 +101,6 @@ def main(options: Json) -> int:
             output.expect(batch)
             for session in batch:
                 (take_back if options["--undo"] else fix)(session, how, output)
+        if output.screen:
+            output.screen.facts = {"store": how.store}
     return output.status

@@ -28,6 +28,8 @@ Options:
 
 
 def main(options: Json) -> int:
+    whole: list[str] = []
+
     def work(session: Session) -> Json:
         before = output.count
         with Source(session) as source:
@@ -36,12 +38,16 @@ def main(options: Json) -> int:
             ):
                 output.emit(attempt(part, partial(describe_part, source)))
         if output.count == before:
-            held = "no abandoned branch" if options["--branches"] else "one session"
-            output.remark(f"{session.path}: nothing to split; it holds {held}")
+            whole.append(session.path)
         return {}
 
     with Output("split", options) as output:
         for session in each_session(options, lambda: pick(recent(), "Split which?")):
             if "error" in (report := attempt(session, work)):
                 output.emit(report)
+    held = "no abandoned branch" if options["--branches"] else "one session"
+    if len(whole) > 1:
+        output.remark(f"nothing to split in {len(whole):,} files; each holds {held}")
+    elif whole:
+        output.remark(f"{whole[0]}: nothing to split; it holds {held}")
     return output.status

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from cr.cli.views.common import (
+    RESTORE_ALL,
     Line,
     age_in_words,
     heading,
@@ -22,8 +23,8 @@ from cr.render.safe import shell_command
 from cr.storage.lines import Json
 
 _REASONS = {
-    "repair": ", from before a repair",
-    "restore": ", from before a restore",
+    "repair": ", before a repair",
+    "restore": ", before a restore",
     "appended": ", with lines added during a repair",
 }
 
@@ -45,6 +46,10 @@ def lines(report: Json, is_alone: bool) -> Iterator[Line]:
     copy = f"copy of {saved} UTC, {size_in_words(report['bytes'])}{reason}"
     style = {"missing": "warn", "restored": "good", "damaged": "bad"}.get(action, "")
     yield f"{style} row", f"{word:9} {short_id(report):8}  {copy}"
+    if report.get("title") and action != "listed":
+        yield " row", f"  {report['title']}"
+    if action == "missing" and not os.path.exists(report["path"]):
+        yield "", "  The session is gone."
     if count := report.get("recovered"):
         verb = "came back" if action == "restored" else "can come back"
         yield "", f"  {plural(count, 'message')} that the file had lost {verb}."
@@ -58,24 +63,36 @@ def lines(report: Json, is_alone: bool) -> Iterator[Line]:
     elif report.get("command") and action == "restored":
         yield "", "  Its database no longer knew it, so it is now a file. Import it with:"
         yield "run", f"    {report['command']}"
-    elif report.get("replaced"):
+    elif report.get("replaced") and is_alone:
         yield "dim", "  What was there is kept. To go back to it:"
         yield "run", f"    {shell_command(['cr-backup', '--restore', report['replaced']])}"
 
 
+def kind(report: Json) -> str:
+    """Of reports that need no attention one by one."""
+    return "copies (give a session's id to see its own)" if report["action"] == "listed" else ""
+
+
 def summary(
-    tally: Counter[str], store: str = "", size: int = 0, last: int = 0, shown: int = 0
+    tally: Counter[str],
+    if_none: str = "No copy matches.",
+    store: str = "",
+    size: int = 0,
+    last: int = 0,
+    shown: int = 0,
 ) -> Iterator[Line]:
     if not tally:
-        yield "", "No copy matches."
+        yield "", if_none
     elif set(tally) == {"verified"}:
         yield "good", f"Every copy of {plural(tally['verified'], 'session')} is sound."
     else:
         yield from totals(tally, "file" if tally["listed"] or tally["pruned"] else "session")
+    if tally["restored"] > 1:
+        yield "dim", "Any file that was replaced is kept too; cr-backup --list ID shows it."
     if tally["restored"]:
         yield "run", "See that all resume with: cr-scan | cr-check"
     if tally["missing"]:
-        yield "run", "Bring them back with: cr-backup --missing | cr-backup --restore"
+        yield "run", f"Bring them back with: {RESTORE_ALL}"
     if store:
         yield "", f"The store takes {size_in_words(size)} in {short_path(store)}."
     if last:

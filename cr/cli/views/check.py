@@ -7,8 +7,11 @@ from collections.abc import Iterator
 from itertools import islice
 
 from cr.cli.views.common import (
+    RESTORE_ALL,
+    TO_RESTORE,
     Line,
     heading,
+    needs_restore,
     next_step,
     problem_lines,
     resume_lines,
@@ -75,9 +78,13 @@ def _stats(report: Json) -> Iterator[Line]:
 
 def summary(tally: Counter[str]) -> Iterator[Line]:
     yield from totals(tally)
-    if tally["broken"] > 1:
+    if tally[TO_RESTORE] and tally.total() > 1:
+        yield "run", f"Restore with: {RESTORE_ALL}"
+        if tally["broken"]:
+            yield "run", "Then repair the rest with: cr-scan | cr-fix"
+    elif tally["broken"] > 1:
         yield "run", "Repair them all with: cr-scan | cr-fix"
 
 
 def outcome(report: Json) -> str:
-    return str(report["status"])
+    return TO_RESTORE if needs_restore(report) else str(report["status"])

@@ -16,6 +16,9 @@ from cr.storage.lines import Json
 
 Line = tuple[str, str]
 
+RESTORE_ALL = "cr-backup --missing | cr-backup --restore"
+TO_RESTORE = "to restore from a backup"
+
 
 def size_in_words(size: float) -> str:
     for unit in ("B", "kB", "MB"):
@@ -37,8 +40,10 @@ def short_path(path: str) -> str:
 
 
 def short_id(report: Json) -> str:
-    """The id without a subagent's prefix, which would be all that is seen of it."""
-    return str(report["session"] or "-").removeprefix("agent-")[:8]
+    """Enough of the id to tell it from others. A subagent's prefix would be all that is seen."""
+    name = str(report["session"] or "-").removeprefix("agent-")
+    # A UUID of version 7 starts with the time, and its first 8 digits change once a minute.
+    return name[: 13 if name[13:15] == "-7" else 8]
 
 
 def target_of(report: Json) -> str:
@@ -53,9 +58,10 @@ def heading(style: str, word: str, report: Json, rest: str = "") -> Line:
     about = report.get("title") or short_path(report["path"]).removesuffix(
         f"/{report['session']}.jsonl"
     )
-    room = 58 - len(rest)
+    start = f"{word:9} {short_id(report):8}  {rest}"
+    room = 78 - len(start)
     about = about if len(about) <= room or report.get("title") else "..." + about[3 - room :]
-    return f"{style} row", f"{word:9} {short_id(report):8}  {rest}{about}"
+    return f"{style} row", start + about
 
 
 def problem_lines(report: Json, with_notes: bool) -> Iterator[Line]:
@@ -70,7 +76,7 @@ def problem_lines(report: Json, with_notes: bool) -> Iterator[Line]:
             text = f"{'Note: ' * is_note}{detail.rstrip('.')} ({where_and_code})."
             yield "dim" if is_note and not command else "", f"  - {text}"
             if command:
-                yield "", "    If you want to change that:" if is_note else "    The way out:"
+                yield "", "    If you want to change that:" if is_note else "    To mend that, run:"
                 yield "run", f"    {command}"
 
 
@@ -80,8 +86,12 @@ def resume_lines(report: Json) -> Iterator[Line]:
         yield "run", f"    {report['resume']}"
 
 
+def needs_restore(report: Json) -> bool:
+    return any(problem["code"] == "lost-history" for problem in report["problems"])
+
+
 def next_step(report: Json) -> Iterator[Line]:
-    if any(problem["code"] == "lost-history" for problem in report["problems"]):
+    if needs_restore(report):
         return  # its own command comes first
     is_empty = any(problem["code"] == "no-messages" for problem in report["problems"])
     yield "", "  If it has a backup, restore it with:" if is_empty else "  Repair it with:"

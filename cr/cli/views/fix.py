@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Iterator
 
 from cr.cli.views.common import (
+    RESTORE_ALL,
+    TO_RESTORE,
     Line,
     heading,
+    needs_restore,
     next_step,
     problem_lines,
     resume_lines,
@@ -21,10 +25,12 @@ from cr.render.labels import plural
 from cr.render.safe import shell_command
 from cr.repair.problems import PROBLEMS
 from cr.storage.lines import Json
+from cr.storage.store import store_folder
 
 _RISKS = {
     "none": "none: nothing that the model saw is removed",
-    "low": "low: only thinking, media, fragments or turns that were rewound or compacted go",
+    "low": "low: the current prompts and replies stay. The repair may drop thinking, media,"
+    " broken fragments, or turns that were already rewound or compacted",
     "high": "high: some text is shortened, summarised or no longer sent",
 }
 
@@ -58,16 +64,20 @@ def lines(report: Json, is_alone: bool) -> Iterator[Line]:
             if any(problem["code"] == "no-messages" for problem in report["problems"]):
                 yield from next_step(report)
         elif is_alone or "source" in report:
-            yield heading("good", "healthy", report)
-            yield (
-                "",
-                "  Taken out of the file above." if "source" in report else "  Nothing to repair.",
-            )
+            is_part = "source" in report
+            yield heading("good", "split off" if is_part else "healthy", report)
+            yield "", "  Taken out of the file above." if is_part else "  Nothing to repair."
             yield from problem_lines(report, is_alone)
             yield from resume_lines(report)
         return
-    is_done = action == "fixed"
-    yield heading("good" if is_done else "warn", action.replace("-", " "), report)
+    yield from _repair_lines(report, is_alone)
+
+
+def _repair_lines(report: Json, is_alone: bool) -> Iterator[Line]:
+    """What would be the same for each of many sessions is left to the summary."""
+    is_done = report["action"] == "fixed"
+    is_well = is_done and report["status"] == "ok"
+    yield heading("good" if is_well else "warn", report["action"].replace("-", " "), report)
     for change in report["changes"]:
         times = f"{change['count']:,} times; " * (change["count"] > 1)
         meaning = PROBLEMS[change["code"]].meaning
@@ -78,11 +88,15 @@ def lines(report: Json, is_alone: bool) -> Iterator[Line]:
         yield from diff_lines(report["diff"])
     if plan := report.get("plan"):
         if count := plan["recovered"]:
-            yield "", f"  {plural(count, 'message')} {'came' if is_done else 'would come'} back."
+            is_split = any(change["code"] == "mixed-sessions" for change in report["changes"])
+            back = f"{'came' if is_done else 'would come'} back"
+            back += ", counting the sessions that are split off" * is_split
+            yield "", f"  {plural(count, 'message')} {back}."
         was, now = plan["replayed"]
         sends = "now sends" if is_done else "would send"
         before = f" instead of {was:,}" if was != now else ", as before"
-        yield "", f"  A resume {sends} {plural(now, 'message')}{before}."
+        if is_alone or was != now:
+            yield "", f"  A resume {sends} {plural(now, 'message')}{before}."
         if report["risk"] == "high":
             yield "", "  That is about {1:,} tokens instead of {0:,}.".format(*plan["tokens"])
         if plan.get("freed", 0) > 0:
@@ -90,17 +104,28 @@ def lines(report: Json, is_alone: bool) -> Iterator[Line]:
                 "",
                 f"  This {'freed' if is_done else 'would free'} {size_in_words(plan['freed'])}.",
             )
-    if is_done:
-        yield from problem_lines(report, False)
-    yield "", f"  Risk {_RISKS[report['risk']]}."
+    if is_alone or report["risk"] != "none":
+        yield "", f"  Risk {_RISKS[report['risk']]}."
     if report.get("appended"):
         yield "warn", f"  Lines were added meanwhile. They are in {report['appended']}"
     if report.get("source") and any(change["code"] == "moved" for change in report["changes"]):
         yield "dim", f"  It was at {short_path(report['source'])}"
-    if report["backup"]:
+    if report["backup"] and is_alone:
         yield "dim", "  The original is kept. To undo the repair:"
-        yield "run", f"    {shell_command(['cr-fix', '--undo', target_of(report)])}"
-    yield from resume_lines(report) if is_done else [("", "  Nothing was written.")]
+        store = os.path.dirname(os.path.dirname(report["backup"]))
+        yield "run", f"    {_undo_command(store, target_of(report))}"
+    if is_done:
+        if not is_well:
+            yield "bad", "  It is still broken:"
+        yield from problem_lines(report, False)
+        yield from resume_lines(report) if is_well else ()
+    elif is_alone:
+        yield "", "  Nothing was written."
+
+
+def _undo_command(store: str, *targets: str) -> str:
+    where = [] if store == store_folder(None) else ["--backup-dir", store]
+    return shell_command(["cr-fix", "--undo", *where, *targets])
 
 
 def _is_only_moved(report: Json) -> bool:
@@ -119,12 +144,32 @@ def _undo_lines(report: Json) -> Iterator[Line]:
         yield "", f"  It keeps the {plural(report['kept'], 'message')} added since."
 
 
-def summary(tally: Counter[str]) -> Iterator[Line]:
-    return totals(tally)
+def kind(report: Json) -> str:
+    """Of reports that need no attention one by one."""
+    if "error" in report or report.get("left") or report.get("kept"):
+        return ""
+    return "sessions" if report.get("undone") or _is_only_moved(report) else ""
+
+
+def summary(tally: Counter[str], store: str | None = None, shown: int = 0) -> Iterator[Line]:
+    if tally.total() < 2:
+        return
+    yield from totals(tally)
+    if tally["would fix"]:
+        yield "", "Nothing was written."
+    if tally["fixed"] or tally["moved"]:
+        yield "run", f"To take this run back: {_undo_command(store_folder(store))}"
+    if tally[TO_RESTORE]:
+        yield "run", f"Restore with: {RESTORE_ALL}"
 
 
 def outcome(report: Json) -> str:
     if report["action"] == "fixed" and _is_only_moved(report):
         return "moved"
+    is_settled = report["action"] in ("fixed", "unchanged") and "undone" not in report
+    if is_settled and report["status"] == "broken":
+        return TO_RESTORE if needs_restore(report) else "still broken"
+    if report["action"] == "fixed" and not report["backup"]:
+        return "fixed without a backup"
     is_healthy = report["action"] == "unchanged" and report["status"] == "ok"
     return "healthy" if is_healthy else str(report["action"]).replace("-", " ")

@@ -20,7 +20,7 @@ from cr.storage.lines import Json
 from cr.storage.session import SESSION
 from cr.storage.storage import FileStorage
 
-SCAN_HEADING = f"{'SESSION':8}  {'CHANGED':>8}  {'SIZE':>6}  {'PROJECT':16}  TITLE"
+SCAN_HEADING = f"{'SESSION':13} {'AGE':>4}  {'SIZE':>6}  {'PROJECT':16}  TITLE"
 _WIDER = {"--tools": "tool calls and results", "--all": "subagents and archives"}
 
 
@@ -34,7 +34,8 @@ def scan_row(report: Json) -> str:
     project, branch = _project_and_branch(report)
     title = (f"({_shortened(branch, 16)}) " if branch else "") + _tagged_title(report)
     age, size = age_in_words(report["modified"]), size_in_words(report["bytes"])
-    return f"{short_id(report):8}  {age:>8}  {size:>6}  {_shortened(project, 16):16}  {title}"
+    age = age.removesuffix(" ago")
+    return f"{short_id(report):13} {age:>4}  {size:>6}  {_shortened(project, 16):16}  {title}"
 
 
 def _tagged_title(report: Json) -> str:
