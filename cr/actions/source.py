@@ -15,11 +15,11 @@ from cr.model.reader import Envelope, Role
 from cr.model.stream import Stream
 from cr.model.transcript import Transcript
 from cr.render.safe import in_sequence
-from cr.storage.decode import as_utf8
 from cr.storage.joined import MISSING, Stretch, is_packed, joined, packed, unpacked
 from cr.storage.lines import CHUNK, File, Json, parse_exactly, read_lines
 from cr.storage.salvage import salvage
 from cr.storage.session import ARCHIVE, SESSION, SUBAGENT, Session, is_uuid
+from cr.storage.utf8 import as_utf8
 
 INHERITED = "from before the fork"
 # How far into a file a first record is looked for.

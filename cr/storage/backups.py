@@ -26,6 +26,7 @@ from itertools import chain
 from cr.storage import copies as stored
 from cr.storage.copies import PACKED, PLAIN, Digest
 from cr.storage.index import LABELLED, OWNER, ROUTINE, adopt_strays, load, new_index
+from cr.storage.joined import packed
 from cr.storage.lines import File, Json, chunks, encode
 from cr.storage.store import INDEX, folders_by_id, folders_of, local, portable
 from cr.storage.writes import Draft, has_draft, make_folders, safe_name
@@ -207,9 +208,7 @@ class Shelf:
     ) -> Iterator[bytes]:
         """Fills in `copy` on the way."""
         if not copy["pinned"]:
-            from cr.storage.zstd import compress
-
-            pieces = compress(pieces)
+            pieces = packed(pieces)
         yield from pieces
         copy["name"] = stored.copy_name(name, digest.sha256, PLAIN if copy["pinned"] else PACKED)
         copy |= {"bytes": digest.size, "sha256": digest.sha256}

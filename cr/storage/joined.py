@@ -32,11 +32,9 @@ def unpacked(file: File, lines: int | None = None) -> AbstractContextManager[Fil
 
 
 def packed(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    from cr.storage.zstd import zstd  # type: ignore[attr-defined]
+    from cr.storage.zstd import compress
 
-    compressor = zstd.ZstdCompressor()
-    yield from map(compressor.compress, pieces)
-    yield compressor.flush()
+    return compress(pieces)
 
 
 class Stretch(NamedTuple):
