@@ -39,6 +39,7 @@ _WORD = re.compile(r"(?:[A-Z]?[a-z]{2,}|[A-Z]{2,})\d{0,3}(?![a-z])|[_.:/ -]\d{0,
 _EXPRESSION = re.compile(
     r"[*&!$]?([A-Za-z_]\w*(?:(?:\??\.|::|->)[A-Za-z_]\w*)*)(?:([(\[<{)}\]]).*|[!?]?)"
 )
+_TO_LINE_END = re.compile(rb"""(?!["'`$]|[A-Za-z_]{3,}[.(\[])[!-~]{8,128}(?=\r?\n|\Z)""")
 _END_OF_BARE = re.compile(r"[;,]\w{1,40}=|;\w{1,20} \w{1,20}=|</")
 
 
@@ -77,6 +78,16 @@ def value_at(data: bytes, name_at: int, start: int, kind: str, is_plain: bool) -
     elif _may_be_password(value, is_plain or how in ("double", "single", "escaped")):
         after = data[name_at : found.start(how)].decode(errors="replace")
         yield Secret(kind, value, after if len(value) < 12 else "")
+
+
+def whole_line(data: bytes, start: int, kind: str) -> Iterator[Secret]:
+    """In a file of variables, a drawn password runs to the end of its line, whatever its signs."""
+    found = _TO_LINE_END.match(data, start)
+    value = found[0].decode() if found else ""
+    is_drawn = all(re.search(signs, value) for signs in ("[a-z]", "[A-Z]", r"\d", r"[^\w-]"))
+    is_last = not re.search(r"[;&,][A-Z_]{3,}=|\\n|[,;]$", value)
+    if is_drawn and is_last and not is_placeholder(value):
+        yield Secret(kind, value)
 
 
 def _is_key(value: str, is_plain: bool) -> bool:

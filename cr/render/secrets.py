@@ -14,6 +14,7 @@ from contextlib import suppress
 from functools import cache
 
 from cr.render.secret_forms import FORMS
+from cr.render.secret_labels import labelled_in
 from cr.render.secret_values import (
     PASSWORD,
     VALUE,
@@ -23,6 +24,7 @@ from cr.render.secret_values import (
     is_placeholder,
     is_words,
     value_at,
+    whole_line,
 )
 
 _LONG_VALUE = 300  # names inside a longer one are passed over, or they would be read many times
@@ -34,18 +36,27 @@ _LONG_WORD = b"a" * 20 + b"a*"
 # In escaped text a word can follow \n, a colour code or %3D.
 _WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\n[nrt])|(?<=\dm)|(?<=\n(?:3D|20|22|3A)))"
 
-_ENDING = rb"(?:[_-]?(?:base|b64|base64|value|data|string|prod|production|live|dev|\d{1,2}))?"
-_GETS = (
-    rb"""(?:\\{0,7}["'\]*]){0,2}(?:: ?(?:str|string))?"""
-    rb"""[ \t]{0,20}(?:=>|:=|[:=>])\*{0,2}[ \t]{0,20}"""
+_COLOUR = re.compile(rb"\x1b\[[\d;]{0,20}[mK]")
+
+_ENDING = (
+    rb"(?:[_-]?(?:base|b64|base64|value|data|string|prod|production|live|dev|staging|admin|root"
+    rb"|old|new|\d{1,2}))?"
 )
+_GETS = (
+    rb"""(?:\\{0,7}["'\]*]){0,2}(?:(?:: ?&?| )(?:str|string))?"""
+    rb"""[ \t]{0,40}(?:=>|[:?]=|[:=>]|\xef\xbc\x9a)\*{0,2}[ \t]{0,40}"""  # also a wide colon
+    rb"""(?:[bru](?=["'])|\r?\n[ \t]{1,40}(?="[^"\n]{4,200}"(?!:)))?"""
+)
+# define("NAME", "value"), setName("value"), NAME || "value" and #define NAME "value"
+_IN_CODE = rb"""(?P<code>["'], ?|\(| \|\| | \?\? | {1,40})(?=["'])"""
 _NEXT_LINE = rb"""["']?,?\s{1,40}"?value"?: """  # a list of variables, as in Kubernetes
 _BLANK = rb""" (?:is:? )?(?=\S{0,40}[\d'])"""
-_AFTER_NAME = _ENDING + b"(?:" + b"|".join((_GETS, _NEXT_LINE, _BLANK)) + b")"
+_AFTER_NAME = _ENDING + b"(?:" + b"|".join((_GETS, _NEXT_LINE, _IN_CODE, _BLANK)) + b")"
 _NAMES = (
-    rb"pass(?:word|wd|phrase|code)?", rb"pwd", rb"secret", rb"token", rb"key", rb"auth",
+    rb"pass(?:word|wd|phrase|code)?", rb"pwd?", rb"secret", rb"token", rb"key", rb"auth",
     rb"credentials?",
 )  # fmt: skip
+_LINE_STARTS = (b"\n", b"\t", "→".encode(), b"export ")  # a read numbers its lines
 _SECRET_KEY = re.compile(
     r"(?:api|secret|access|private|auth|sign|signing|crypt|encryption|master|licen[cs]e|account"
     r"|client|app|application|subscription|service|role|admin|session|shared|hmac|jwt|deploy)"
@@ -59,23 +70,45 @@ _OPTIONS = (
     (rb"(?:mysql|mariadb)\w{0,8} .{0,200}", b"-p"),
     (rb"(?:sshpass|login|mongo\w{0,8}) (?:.{0,200} )?", b"-p "),
     (rb"redis-cli (?:.{0,200} )?", b"-a "),
+    (rb"(?:sqlcmd|bcp|ipmitool) (?:.{0,200} )?", b"-P "),
+)
+_BEFORE_PASSWORDS = (
+    rb"IDENTIFIED BY ",
+    rb"""echo (?:-n )?(?=\S{4,200} ?\| ?(?:sudo -S|.{0,100}--password-stdin))""",
+    rb"""uth=?\(["'][\w.@-]{1,80}["'], ?(?=["'])""",  # auth=(user, password)
+    rb"pass(?:in |out | )pass:",
 )
 # A slash ends the host, unless the password is base64 that nobody escaped.
 _IN_URL = rb"://([^\s:/@\"'\\]{0,100}:)([^\s/\"'\\]{3,300}|(?!\d+/)[\w+/=]{16,300})@[\w\[$<{]"
+_AS_USER = rb"://([A-Za-z0-9]{20,300})(?::|:x-oauth-basic)?@\w"
 _KEY_LINE = r"(?:(?<=\\n)|(?<![\\A-Za-z0-9+/]))[A-Za-z0-9+/]{16,}={0,2}|[A-Za-z0-9+/]{2,15}=+"
 
 
 def secrets_in(text: str) -> Iterator[Secret]:
-    data = text.encode(errors="replace")
+    data = b"\n" + text.encode(errors="replace")
+    if b"\x1b" in data:
+        yield from _highlighted(data)
+        data = _COLOUR.sub(b"", data)
     lower = data.lower()
     yield from _by_form(data)
     yield from _by_name(data, lower)
     yield from _in_commands(data, lower)
-    for found in re.finditer(rb"IDENTIFIED BY ", data):
-        yield from value_at(data, found.start(), found.end(), PASSWORD, False)
+    for pattern in _BEFORE_PASSWORDS:
+        for found in re.finditer(pattern, data):
+            yield from value_at(data, found.start(), found.end(), PASSWORD, False)
     yield from _in_urls(data)
     yield from _in_headers(data, lower)
     yield from _private_keys(data)
+    yield from labelled_in(data, lower)
+
+
+def _highlighted(data: bytes) -> Iterator[Secret]:
+    """A search for a key's prefix puts colour codes inside the key."""
+    for word in dict.fromkeys(word for word in data.split() if b"\x1b" in word):
+        for secret in _by_form(_COLOUR.sub(b"", word)):
+            if secret.value.encode() not in word:
+                yield Secret(secret.kind, word.decode(errors="replace"), part_of=secret.value)
+                break
 
 
 @cache
@@ -105,7 +138,9 @@ def _by_name(data: bytes, lower: bytes) -> Iterator[Secret]:
                 continue
             gets = data[found.end(1) : found.end()].decode(errors="replace")
             is_option = name.startswith("--")
-            if gets.endswith(" ") and not gets.rstrip().endswith((*":=>*", " is")):
+            if found["code"]:
+                is_assigned = is_option or _is_in_code(data, start, name, found["code"])
+            elif gets.endswith(" ") and not gets.rstrip().endswith((*":=>*\uff1a", " is")):
                 is_assigned = is_option or _is_setting(data, start, name)
             elif ">" in gets and "=" not in gets:
                 is_assigned = data[start - 1 : start] == b"<"
@@ -115,23 +150,37 @@ def _by_name(data: bytes, lower: bytes) -> Iterator[Secret]:
                 is_assigned = True
             # In a shell or a settings file, a bare word is no variable.
             is_plain = is_option or (name.isupper() and " =" not in gets)
+            if is_plain and gets == "=" and before.rstrip(_IN_NAMES).endswith(_LINE_STARTS):
+                yield from whole_line(data, found.end(), kind)
             if is_assigned:
                 yield from value_at(data, start, found.end(), kind, is_plain)
                 value = VALUE.match(data, found.end())
                 done = value.end() if value and len(value[0]) > _LONG_VALUE else 0
 
 
+def _is_in_code(data: bytes, start: int, name: str, link: bytes) -> bool:
+    """A list of names looks much the same as a call with a name and a value."""
+    if link == b"(":
+        return bool(re.search(r"(?:^|\.)(?:set|with)", name))
+    if b"," in link:
+        return bool(re.search(rb"""\w\( ?["']$""", data[max(start - 4, 0) : start]))
+    return bool(link.strip()) or name.endswith("Password") or _is_setting(data, start, name)
+
+
 def _is_setting(data: bytes, start: int, name: str) -> bool:
     """A name and a value with only a blank between them: in .netrc, SQL and `configure set`."""
     before = data[max(start - 60, 0) : start]
-    return (name.lower() == PASSWORD or "_" in name) and bool(
-        re.search(rb"(?:login \S+\s+|(?:set|ENV|WITH|with|ENCRYPTED|LOGIN) )$", before)
-    )
+    verb = rb"(?:login \S+\s+|(?:setx?(?: -\w+)?|#define|ENV|WITH|with|ENCRYPTED|LOGIN) )$"
+    if name.lower() == PASSWORD or "_" in name:
+        return bool(re.search(verb, before))
+    return name in ("requirepass", "-storepass", "-keypass")
 
 
 def _kind_named(name: str, before: bytes) -> str:
     lower = name.lower()
     if _NO_SECRET_NAME.search(lower) and name not in ("Pwd", "pwd"):
+        return ""
+    if lower.endswith("pw") and not lower.endswith("_pw"):
         return ""
     if lower.endswith("key"):
         is_secret = _SECRET_KEY.search(lower) or before[-4:].lower() == b"api "
@@ -142,7 +191,7 @@ def _kind_named(name: str, before: bytes) -> str:
 
 
 def _in_commands(data: bytes, lower: bytes) -> Iterator[Secret]:
-    for found in re.finditer(rb" -(?:p ?|a |u ?|-user[ =])(?=\S{4})", data):
+    for found in re.finditer(rb" -(?:p ?|[aP] |u ?|-user[ =])(?=\S{4})", data):
         start, end = found.span()
         line = lower[max(start - 240, 0) : start + 1].rpartition(b"\n")[2]
         option = found[0][1:]
@@ -161,6 +210,13 @@ def _in_urls(data: bytes) -> Iterator[Secret]:
         if is_placeholder(value) or (is_word and is_no_password(value)):
             continue
         yield Secret(PASSWORD, value, f"://{user}" * (is_word or len(value) < 6))
+    for found in re.finditer(_AS_USER, data):
+        if not (is_words(value := found[1].decode()) or is_placeholder(value)):
+            yield Secret("token", value)
+    for found in re.finditer(rb"@tcp\(", data):  # the address of a database in Go
+        before = data[max(found.start() - 200, 0) : found.start()]
+        if user := re.search(rb"""\w:(?=[^\s:"']{4,}$)""", before):
+            yield from value_at(before, user.start(), user.end(), PASSWORD, True)
     for found in re.finditer(rb"ig(?:nature)?=([\w%+/]{32,400})", data):
         if re.search(rb"[?&;](?:X-\w+-)?[sS]$", data[max(found.start() - 12, 0) : found.start()]):
             yield Secret("signature", found[1].decode())

@@ -57,8 +57,19 @@ SETTINGS = [
     "ALTER ROLE a WITH PASSWORD '{}'", "SECRET_KEY = 'x(^{})%'", 'os.environ["API_KEY"] = "{}"',
     "amqp://app:a/{}@mq.test",
     "docker login -u me -p {} r.test", "const secret: string = '{}';", "'password' => '{}',",
+    "DB_PW={}", "https://{}@git.test/a.git", "AZURE_DEVOPS_PAT={}", "API_KEY_WEATHER={}",
+    "define('DB_PASSWORD', '{}');", 'os.getenv("API_KEY", "{}")', "env.API_KEY || '{}'",
+    'db.setPassword("{}")', '<add key="ApiKey" value="{}" />', "| API key | `{}` |",
+    "use this token {}", "https://maps.test/api?key={}&z=1", 'stripeKey: "{}"', 'password = b"{}"',
+    "set -gx API_KEY {}", "echo {} | sudo -S ls", "requirepass {}", "sqlcmd -U sa -P {}",
+    'get(url, auth=("me", "{}"))', "me:{}@tcp(db:3306)/app", 'const apiKey =\n  "{}";',
+    'api_key: Optional[str] = "{}"', '#define WIFI_PASSWORD "{}"', '"refresh": "{}"',
+    "\x1b[01;31m\x1b[KAPI_KEY\x1b[m\x1b[K={}",
 ]  # fmt: skip
 HARMLESS = [
+    f"cache_key = {hexed(32)}", f"The tests pass {hexed(40)}", f"key_id: {made(24)}",
+    '["password", "address2"]', f"I fixed the token. {hexed(40)}", f"keys/{made(24)}.json",
+    'checkPassword("field2-Name")',
     "password = getpass()", "token = self.next_token", "password: string;", "API_KEY=${API_KEY}",
     "API_KEY=your-api-key-here", "PASSWORD=$DB_PASSWORD", 'api_key = os.environ["API_KEY"]',
     "Authorization: Bearer <token>", "postgres://user:password@localhost/db", "max_tokens: 4096",
@@ -111,6 +122,20 @@ def test_a_value_is_masked_before_its_clue_and_in_titles_and_paths(cr, name):
     for more in ([], ["--tools"], ["--tools", "--replay"]):
         out = cr("export", "-f", name, "--redact", *more, "-", stdin=talk.dump()).out
         assert value[:8] not in out and "Log in with" in out and "masked password" in out
+
+
+@pytest.mark.parametrize("signs", ["a;b=", "x9&ab=", "ab(", 'Kq2"', "Ab3.Kd9.x"])
+def test_a_drawn_password_runs_to_the_end_of_its_line(cr, signs):
+    out = cr("export", "--redact", said(f"A=1\nDB_PASSWORD={signs}Zk{made(6)}\nB=2")).out
+    assert "A=1\nDB_PASSWORD=[masked password]\nB=2" in out
+
+
+@pytest.mark.parametrize("name", ["markdown", "html", "handoff"])
+def test_a_key_whose_start_a_search_has_coloured(cr, name):
+    rest = made(36)
+    path = said(f"Found \x1b[01;31m\x1b[Kghp_\x1b[m\x1b[K{rest} there")
+    out = cr("export", "-f", name, path).out
+    assert rest not in out and "masked GitHub token" in out
 
 
 def test_a_long_value(cr):
