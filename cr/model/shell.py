@@ -1,7 +1,9 @@
 """Which files a shell command may have changed. In doubt, it has."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+
+from cr.model.operations import Shell, ToolUse
 
 # These change files that they do not name: checkouts, formatters, and edits of many files at once.
 _SWEEPING = re.compile(
@@ -17,8 +19,15 @@ _ONLY_READS = re.compile(
     r"\s*(?:(?:cat|head|tail|grep|rg|wc|ls|nl|diff|stat|file|echo|cd|sort|uniq|cut|sed -n|pytest"
     r"|git (?:add|diff|log|show|status|blame|grep|commit))(?:\s|$)|$)"
 )
+_LOOKS = re.compile(r"(?:^|_)(?:read|get|list|ls|find|search|grep|view|fetch)(?:$|_|[A-Z])")
 _QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
 _HARMLESS_REDIRECT = re.compile(r">&\d|> ?/dev/null")
+
+
+def other_tool(use: ToolUse) -> Iterator[Shell]:
+    """A tool that we do not know may have changed the files that it names, unless it only looks."""
+    if not _LOOKS.search(use.name):
+        yield Shell(f"tool {use.input}")
 
 
 def changes_of(command: str) -> Callable[[str], bool]:

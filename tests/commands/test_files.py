@@ -99,6 +99,28 @@ def test_a_command_between_two_edits(rebuilt, command, state):
     assert rebuilt(talk.save()) == {"a.py": (state, b"one\n2\n")}
 
 
+BETWEEN_EDITS = {
+    "old hook": lambda work, command: work.add(
+        "system", content=f"\x1b[1mPostToolUse:Edit\x1b[22m [{command}] completed successfully"
+    ),
+    "hook": lambda work, command: work.add(
+        "attachment", attachment={"hookEvent": "PostToolUse", "command": command}
+    ),
+    "user": lambda work, command: work.user(f"<bash-input>{command}</bash-input>"),
+    "server": lambda work, command: work.use(work.call("mcp__box__run", line=command)),
+}
+
+
+@pytest.mark.parametrize("who", BETWEEN_EDITS)
+@pytest.mark.parametrize(("command", "state"), [("black a.py", "partial"), ("date", "exact")])
+def test_a_change_that_no_tool_of_the_client_made(rebuilt, who, command, state):
+    work = Work(version="2.0.5")
+    work.write("a.py", "one\ntwo\n")
+    BETWEEN_EDITS[who](work, command)
+    work.edit("a.py", "two", "2", line=2)
+    assert rebuilt(work.save()) == {"a.py": (state, b"one\n2\n")}
+
+
 def test_a_read_that_was_cut_is_not_the_file(rebuilt):
     talk = ClawTalk()
     for name, more in (

@@ -26,10 +26,13 @@ from cr.model.operations import (
     Unknown,
     Write,
 )
+from cr.model.shell import other_tool
 from cr.storage.lines import File, Json, mapping, parse, string
 from cr.storage.session import is_uuid
 
 _NUMBERED = re.compile(r"(?m)^ *(\d{1,9})[\t→](.*)")
+_HOOK = re.compile(r"\A\S* \[(.*?)\] (?:completed|failed)")
+_TYPED = re.compile(r"(?s)\A<bash-input>(.*)</bash-input>")
 _MOST_LINES = _LONGEST_LINE = 2000  # of a read
 _UNRECORDED = "the client may have written something else than the call asked for"
 _RECORDS_CHANGES = (2, 1, 100)  # in attachments of the type edited_text_file
@@ -45,6 +48,8 @@ class ClaudeFiles(FileTools):
         elif use.name in ("Task", "Agent"):
             if asked.get("subagent_type") not in ("Explore", "Plan"):
                 yield Unknown("")
+        elif use.name.startswith("mcp__"):
+            yield from other_tool(use)
         elif not path:
             return
         elif use.has_failed or use.output.startswith("<tool_use_error>"):
@@ -60,6 +65,7 @@ class ClaudeFiles(FileTools):
             yield Unknown(path)
 
     def of_record(self, data: Json) -> Iterator[Operation]:
+        yield from map(Shell, _commands_in(data))
         attachment = data.get("attachment")
         if type(attachment) is dict and (path := string(attachment.get("filename"))):
             if attachment.get("type") == "edited_text_file":
@@ -85,6 +91,16 @@ class ClaudeFiles(FileTools):
                         unclaimed.remove(name)
                         time = string(backup.get("backupTime"))
                         yield Copy(time, path, os.path.join(folder, name))
+
+
+def _commands_in(data: Json) -> list[str]:
+    """What ran without a tool call: a hook, which is often a formatter, or the user's `!`."""
+    if data.get("type") == "system":
+        return _HOOK.findall(string(data.get("content")))
+    if data.get("type") == "user":
+        return _TYPED.findall(string(mapping(data.get("message")).get("content")))
+    event = mapping(data.get("attachment") or data.get("data"))
+    return [string(event.get("command"))] if "hookEvent" in event else []
 
 
 def _number(value: Any) -> int:

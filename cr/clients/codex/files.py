@@ -21,6 +21,7 @@ from cr.model.operations import (
     Unknown,
     Write,
 )
+from cr.model.shell import other_tool
 from cr.storage.lines import Json, mapping, string
 
 _SHELLS = ("exec_command", "shell", "shell_command", "local_shell", "container.exec")
@@ -75,6 +76,10 @@ class CodexFiles(FileTools):
             yield from self._pending()
             for command in re.findall(r"""cmd["']?\s*:\s*["'`](.*)""", string(arguments["input"])):
                 yield Shell(command)
+        elif use.name == "write_stdin":
+            yield Shell(string(arguments.get("chars")))
+        elif use.name != "update_plan":
+            yield from other_tool(use)
 
 
 def _command(arguments: Json) -> str:

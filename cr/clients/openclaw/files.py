@@ -17,6 +17,7 @@ from cr.model.operations import (
     Unknown,
     Write,
 )
+from cr.model.shell import other_tool
 from cr.storage.lines import Json, mapping, parse, string
 
 _DIFF_LINE = re.compile(r"([-+ ]) *(\d{1,9}) (.*)", re.DOTALL)
@@ -37,6 +38,8 @@ class PiFiles(FileTools):
             yield Shell(string(asked.get("command")))
         elif use.name == "apply_patch":
             yield Shell(f"edit {asked.get('input')}")
+        elif use.name not in ("read", "write", "edit"):
+            yield from other_tool(use)
         # OpenClaw reports a tool's failure as a result like any other, with a status.
         elif not path or use.has_failed or details.get("status") == "error":
             return
