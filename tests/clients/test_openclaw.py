@@ -195,3 +195,10 @@ def test_branches_and_leaf(cr):
     assert load(type(path)(part["path"]))[0]["id"] == part["session"] != SESSION
     cr("fix", "--leaf", tip["id"], path)
     assert markers(cr.sent(path)) == work
+
+
+def test_the_handoff_names_the_last_error(cr):
+    talk = ClawTalk(1)
+    talk.error("400 The moon is in the way")
+    out = cr("export", "--format", "handoff", talk.save()).out
+    assert "The last request failed:\n\n> 400 The moon is in the way" in out

@@ -131,6 +131,8 @@ class PiReader(Reader):
     def blocks(self, data: Json) -> list[Any]:
         message = data.get("message") or data.get("replacement")
         if type(message) is dict:
+            if message.get("stopReason") == "error" and not message.get("content"):
+                return as_blocks(self.error_text(data) or None)
             return _blocks_of(message)
         said = data.get("content") or data.get("summary") or string(message) or None
         return [_common(block) for block in as_blocks(said)]
