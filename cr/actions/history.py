@@ -77,12 +77,16 @@ class History(Versions):
             dropped = dropped | self._unrecorded if is_the_result else dropped
         known = {line.key for line in old}
         runs: dict[int, list[Line]] = {}  # by the place in `new` that they go before
+        # A header says where the session ran and what it continues, which no repair can know.
+        has_header = any(line.record.kind is HEADER for line in new)
+        header = old[0] if old and old[0].record.kind is HEADER and not has_header else None
         for at, run in _runs(old, new, known):
-            if any(line.is_said and line.key not in dropped for line in run):
+            if any((line.is_said and line.key not in dropped) or line is header for line in run):
                 at = _in_time(new, at, run, known)
                 runs.setdefault(at, []).extend(_without_overlap(run, new[at : at + _OVERLAP]))
         has_own = any(line.is_said and line.key not in known for line in new)
         lost = sum(line.is_said for run in runs.values() for line in run)
+        lost = lost or len(runs)  # only the header
         if runs and self.tree:
             new = self._hung_again(new, runs, known)
         return Joined(list(_woven(new, runs, known)), lost, has_own)

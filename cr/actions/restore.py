@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from functools import partial
 
 from cr.actions.backup import partly
 from cr.actions.find import session_at
@@ -19,7 +20,7 @@ from cr.errors import FAILURES, Refusal, Trouble, explain
 from cr.model.times import report_time
 from cr.render.safe import shell_command
 from cr.storage.backups import SHARED, Shelf
-from cr.storage.index import RESTORE
+from cr.storage.index import RESTORE, adopt_unlabelled
 from cr.storage.joined import packed
 from cr.storage.lines import File, Json, chunks
 from cr.storage.session import Session
@@ -85,6 +86,7 @@ class Restore(ExitStack):
                 self._go_back_to(chosen)
             else:
                 self._join()
+        adopt_unlabelled(shelf.folder, shelf.index, partial(self.home.side_place, session))
         sides = [name for name in shelf.index["files"] if name != shelf.transcript]
         self._fill_in(shelf, sides, session.path)
         if may_undo and not self.is_needed:

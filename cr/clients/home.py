@@ -110,6 +110,10 @@ class Home(ABC):
         names = _archives_in(self, folder).get(session.id, ())
         return (os.path.join(folder, name) for name in names if name != own)
 
+    def side_place(self, session: Session, name: str) -> str | None:
+        """Where a side file of this name belongs, as a path from the transcript's folder."""
+        return name if self.id_in(name) == session.id and self.kind_of(name) == ARCHIVE else None
+
     def shared_files(self, path: str) -> list[str]:
         """The files and folders that the session at `path` shares with others, there or not."""
         return []

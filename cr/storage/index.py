@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 
 from cr.errors import Trouble
@@ -65,10 +66,7 @@ def _upgraded(index: Json) -> Json:
 
 def adopt_strays(folder: str, index: Json) -> None:
     """Enter the copies that the index does not name: it was lost, or a run was killed."""
-    known = {copy["name"] for entry in index["files"].values() for copy in entry["copies"]}
-    known.update(index.get("spent", ()))
-    strays = [os.path.join(folder, n) for n in os.listdir(folder) if n not in known and name_in(n)]
-    labels = {path: _label(path) for path in sorted(strays, key=os.path.getmtime)}
+    labels = {path: _label(path) for path in _strays(folder, index)}
     for facts in filter(None, labels.values()) if not index["path"] else ():
         index |= {key: facts[key] for key in OWNER}
     transcript = os.path.basename(index["path"])
@@ -76,13 +74,34 @@ def adopt_strays(folder: str, index: Json) -> None:
         if not facts and name_in(os.path.basename(path)) == safe_name(transcript):
             facts = _unlabelled(path, transcript)
         if facts:
-            saved = os.path.getmtime(path)
-            is_plain = not path.endswith(PACKED)
-            copy = {key: facts[key] for key in LABELLED} | {"name": os.path.basename(path)}
-            copy |= {"saved": int(saved), "modified": facts.get("modified", saved)}
-            copy |= {"reason": REPAIR if is_plain else ROUTINE, "pinned": is_plain}
-            index["files"].setdefault(facts["file"], {"copies": []})["copies"].append(copy)
+            _enter(index, path, facts)
             index.pop("intact", None)
+
+
+def adopt_unlabelled(folder: str, index: Json, place_of: Callable[[str], str | None]) -> None:
+    """A side file's copy of format 1 shows only its name, so its folder must be inferred."""
+    known = {safe_name(os.path.basename(name)) for name in index["files"]}
+    for path in _strays(folder, index):
+        name = str(name_in(os.path.basename(path)))
+        place = None if name in known or path.endswith(PACKED) else place_of(name)
+        if place and (facts := _unlabelled(path, place)):
+            _enter(index, path, facts)
+
+
+def _strays(folder: str, index: Json) -> list[str]:
+    known = {copy["name"] for entry in index["files"].values() for copy in entry["copies"]}
+    known.update(index.get("spent", ()))
+    strays = [os.path.join(folder, n) for n in os.listdir(folder) if n not in known and name_in(n)]
+    return sorted(strays, key=os.path.getmtime)
+
+
+def _enter(index: Json, path: str, facts: Json) -> None:
+    saved = os.path.getmtime(path)
+    is_plain = not path.endswith(PACKED)
+    copy = {key: facts[key] for key in LABELLED} | {"name": os.path.basename(path)}
+    copy |= {"saved": int(saved), "modified": facts.get("modified", saved)}
+    copy |= {"reason": REPAIR if is_plain else ROUTINE, "pinned": is_plain}
+    index["files"].setdefault(facts["file"], {"copies": []})["copies"].append(copy)
 
 
 def _label(path: str) -> Json:

@@ -301,3 +301,19 @@ def test_an_old_store_opens_whole_and_goes_on_being_used(cr, home, monkeypatch, 
     assert unpacked(cr("backup", path).report["backup"]) == path.read_bytes()
     assert [report["reason"] for report in cr("backup", "--list").reports] == ["backup", "repair"]
     assert cr("check", path).status == 0
+
+
+@pytest.mark.parametrize("kind", [lambda: ClawTalk(2), lambda: Rollout("tools")])
+def test_a_lost_header_comes_back(cr, kind):
+    cr("backup", path := kind().save())
+    whole = path.read_bytes()
+    path.write_bytes(whole.partition(b"\n")[2])
+    assert cr.sh(BRING_BACK).report["action"] == "restored"
+    assert path.read_bytes() == whole
+
+
+def test_side_files_of_format_1_come_back_without_an_index(cr, home):
+    shutil.copytree(SAMPLES / "store-1", "store", ignore=shutil.ignore_patterns("index.json"))
+    assert cr.sh(f"export CR_BACKUP_DIR=store; {BRING_BACK}").status == 0
+    folder = home / f".claude/projects/-home-dev-app/{SESSION}"
+    assert (folder / "tool-results/out.txt").read_text() == "output\n"

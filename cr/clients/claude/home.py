@@ -148,6 +148,13 @@ class ClaudeHome(Home):
         if has_changed:
             yield from _subagents_beside(os.path.dirname(session.path)).get(session.id, ())
 
+    def side_place(self, session: Session, name: str) -> str | None:
+        if name.startswith("agent-"):
+            return f"{session.id}/subagents/{name}"
+        if ".jsonl" in name:
+            return super().side_place(session, name)
+        return f"{session.id}/tool-results/{name}"
+
     def shared_files(self, path: str) -> list[str]:
         if not projects_root(path):
             return []
