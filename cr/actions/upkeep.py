@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from cr.actions.backup import store_transcript
 from cr.actions.shelves import all_shelves, place_of
@@ -126,16 +126,21 @@ def forget_prompts(store: str, ids: set[str]) -> None:
     names = [f'"{id}"'.encode() for id in ids]
     for shelf in all_shelves(store)[0]:
         if shelf.id == SHARED and shelf.transcript.endswith(".jsonl"):
-            for copy in shelf.copies():
-                _without(shelf, copy, names)
+            _without(shelf, names)
 
 
-def _without(shelf: Shelf, copy: Json, names: list[bytes]) -> None:
-    with shelf.open_checked(copy) as file:
-        rest = spool(line for line in file if not any(name in line for name in names))
-    with rest:
-        if rest.seek(0, os.SEEK_END) < copy["bytes"]:
-            with shelf.changing():
-                shelf.remove(shelf.transcript, copy)
-                seen = shelf.index["files"][shelf.transcript].get("seen", [])
-                shelf.keep(shelf.transcript, rest, ROUTINE, seen, copy.get("modified"))
+def _without(shelf: Shelf, names: list[bytes]) -> None:
+    """All copies are stored anew, so that the newest is still the last."""
+    with ExitStack() as stack, shelf.changing():
+        rests = []
+        for copy in shelf.copies():
+            with shelf.open_checked(copy) as file:
+                lines = (line for line in file if not any(name in line for name in names))
+                rests.append((copy, stack.enter_context(spool(lines))))
+        if all(rest.seek(0, os.SEEK_END) == copy["bytes"] for copy, rest in rests):
+            return
+        seen = shelf.index["files"][shelf.transcript].get("seen", [])
+        for copy, _ in rests:
+            shelf.remove(shelf.transcript, copy)
+        for copy, rest in rests:
+            shelf.keep(shelf.transcript, rest, ROUTINE, seen, copy.get("modified"))
