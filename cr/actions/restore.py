@@ -21,8 +21,8 @@ from cr.model.times import report_time
 from cr.render.safe import shell_command
 from cr.storage.backups import SHARED, Shelf
 from cr.storage.index import RESTORE, adopt_unlabelled
-from cr.storage.joined import packed
-from cr.storage.lines import File, Json, chunks
+from cr.storage.joined import is_packed, packed, unpacked
+from cr.storage.lines import File, Json, chunks, spool
 from cr.storage.session import Session
 from cr.storage.store import local
 from cr.storage.writes import Draft, clear_draft, make_folders, starts_with
@@ -139,7 +139,15 @@ class Restore(ExitStack):
         self._write(present, pieces, copy | {"modified": self.seen.st_mtime} if has_own else copy)
 
     def _bytes_of(self, copy: Json) -> Iterator[bytes]:
-        return chunks(self.enter_context(self.shelf.open_checked(copy)))
+        return chunks(self._open(copy))
+
+    def _open(self, copy: Json) -> File:
+        """The client may have packed or unpacked the session since."""
+        file = self.enter_context(self.shelf.open_checked(copy))
+        if self.session.path.endswith(".zst") == self.shelf.transcript.endswith(".zst"):
+            return file
+        other = unpacked(file) if is_packed(file) else spool(packed(chunks(file)))
+        return self.enter_context(other)
 
     def _spelled(self, lines: list[Line]) -> Iterator[bytes]:
         pieces = map(Line.read, lines)
@@ -147,11 +155,12 @@ class Restore(ExitStack):
 
     def _go_back_to(self, copy: Json) -> None:
         shelf, present = self.shelf, self._present()
-        file = self.enter_context(shelf.open_checked(copy))
+        file = self._open(copy)
         # The repairs that came after this copy, last first.
         at = next((n for n, e in enumerate(shelf.log) if e.get("copy") == copy["sha256"]), None)
         later = [] if at is None else [e for e in shelf.log[at:][::-1] if "copy" in e]
-        if present and self.seen.st_size == copy["bytes"] and starts_with(present, chunks(file)):
+        size = file.seek(0, os.SEEK_END)
+        if present and self.seen.st_size == size and starts_with(present, chunks(file)):
             self.is_needed = bool(steps_back(later))
             for step in () if self.dry_run else steps_back(later):
                 self.home.take(self.session, step)
@@ -211,7 +220,8 @@ class Restore(ExitStack):
             try:
                 if not self.dry_run:
                     clear_draft(path)
-                if copy and (not os.path.lexists(path) or (copy["bytes"] and _is_empty(path))):
+                is_gone = not (os.path.lexists(path) or self.home.is_elsewhere(path))
+                if copy and (is_gone or (copy["bytes"] and _is_empty(path))):
                     with shelf.open_checked(copy) as file:
                         self.is_needed = True
                         if not self.dry_run:

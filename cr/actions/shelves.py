@@ -109,8 +109,11 @@ def place_of(shelf: Shelf) -> Session:
     session = session_at(shelf.path, shelf.id, client)
     if session.storage.is_there:
         return session
+    plain = shelf.path.removesuffix(".zst")
+    if repacked := next(filter(os.path.isfile, (plain, f"{plain}.zst")), None):
+        return session_at(repacked, shelf.id, client)
     if session.kind == SESSION and session.storage.is_file:
-        for other in _by_name(client).get(shelf.transcript.removesuffix(".zst"), ()):
+        for other in _by_name(client).get(os.path.basename(plain), ()):
             if other.id == shelf.id and _is_same_session(shelf, other):
                 return other
     return session_at(_rehomed(shelf), shelf.id, client)
@@ -133,7 +136,8 @@ def is_superseded(shelf: Shelf) -> bool:
     if not others or os.path.exists(shelf.path):
         return False
     for heir in map(Shelf, others):
-        is_later = heir.transcript == shelf.transcript and last_saved(heir) > last_saved(shelf)
+        is_alike = heir.transcript.removesuffix(".zst") == shelf.transcript.removesuffix(".zst")
+        is_later = is_alike and last_saved(heir) > last_saved(shelf)
         for copy in heir.copies() if is_later else ():
             with suppress(*FAILURES), heir.open_checked(copy) as file:
                 if not lost_from(shelf, file):
@@ -141,9 +145,11 @@ def is_superseded(shelf: Shelf) -> bool:
     return False
 
 
-def last_saved(shelf: Shelf) -> tuple[bool, float, str]:
+def last_saved(shelf: Shelf) -> tuple[bool, float, list[int], str]:
     saved = max((copy["saved"] for copy in shelf.copies()), default=0)
-    return os.path.exists(shelf.path), saved, shelf.folder
+    # The copy's own time tells apart two that were saved in the same second.
+    stored = shelf.index["files"].get(shelf.transcript, {}).get("stored", [])
+    return os.path.exists(shelf.path), saved, stored[1:], shelf.folder
 
 
 def _rehomed(shelf: Shelf) -> str:

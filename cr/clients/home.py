@@ -114,6 +114,10 @@ class Home(ABC):
         """Where a side file of this name belongs, as a path from the transcript's folder."""
         return name if self.id_in(name) == session.id and self.kind_of(name) == ARCHIVE else None
 
+    def is_elsewhere(self, path: str) -> bool:
+        """Whether the client has packed or moved this side file, so that it is not lost."""
+        return False
+
     def shared_files(self, path: str) -> list[str]:
         """The files and folders that the session at `path` shares with others, there or not."""
         return []

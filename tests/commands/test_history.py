@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from rollouts import Rollout
 from store import contents, copies, unpacked
+from tables import zstd
 from talk import OTHER, SAMPLES, SESSION, ClawTalk, Talk, dump, markers, put
 
 BRING_BACK = "cr-backup --missing | cr-backup --restore"
@@ -317,3 +318,83 @@ def test_side_files_of_format_1_come_back_without_an_index(cr, home):
     assert cr.sh(f"export CR_BACKUP_DIR=store; {BRING_BACK}").status == 0
     folder = home / f".claude/projects/-home-dev-app/{SESSION}"
     assert (folder / "tool-results/out.txt").read_text() == "output\n"
+
+
+def test_forgetting_keeps_the_newest_prompt_history_the_newest(cr, home):
+    paths = Talk(1).save(), Talk(1, session=OTHER).save()
+    for display, sessions in (("old", [SESSION, OTHER]), ("new", [OTHER])):
+        prompts = dump({"display": display, "sessionId": session} for session in sessions)
+        history = put(prompts, "history.jsonl", ".claude")
+        cr("backup", *paths)
+    cr("backup", "--forget", SESSION)
+    shutil.rmtree(home / ".claude")
+    cr.sh(BRING_BACK)
+    assert history.read_bytes() == prompts
+    assert not any(SESSION.encode() in copy for copy in copies(home))
+
+
+def pack(path):
+    packed = Path(f"{path}.zst")
+    packed.write_bytes(zstd.compress(path.read_bytes()))
+    path.unlink()
+    return packed
+
+
+@pytest.mark.parametrize("is_packed_last", [False, True])
+def test_of_a_plain_and_a_packed_rollout_the_later_comes_back(cr, home, is_packed_last):
+    rollout = Rollout()
+    cr("backup", first := rollout.path if is_packed_last else pack(rollout.path))
+    first.unlink()
+    rollout.say("user", "One more thing")
+    whole = rollout.save().read_bytes()
+    cr("backup", last := pack(rollout.path) if is_packed_last else rollout.path)
+    last.unlink()
+    assert cr.sh(BRING_BACK).status == 0
+    assert list(home.glob(".codex/sessions/**/rollout-*")) == [last]
+    assert (zstd.decompress if is_packed_last else bytes)(last.read_bytes()) == whole
+
+
+@pytest.mark.parametrize("is_packed_now", [False, True])
+def test_a_copy_is_restored_in_the_form_that_the_rollout_now_has(cr, is_packed_now):
+    rollout = Rollout()
+    whole = rollout.path.read_bytes()
+    copy = cr("backup", first := rollout.path if is_packed_now else pack(rollout.path)).report
+    first.unlink()
+    rollout.say("user", "One more thing")
+    path = pack(rollout.save()) if is_packed_now else rollout.save()
+    assert cr("backup", "--restore", copy["backup"]).report["path"] == str(path)
+    assert (zstd.decompress if is_packed_now else bytes)(path.read_bytes()) == whole
+
+
+def test_a_rollout_that_was_archived_comes_back_once(cr, home):
+    rollout = Rollout()
+    cr("backup", rollout.path)
+    rollout.say("user", "One more thing")
+    path = put(rollout.save().read_bytes(), rollout.path.name, ".codex/archived_sessions")
+    rollout.path.unlink()
+    cr("backup", path)
+    path.unlink()
+    cr.sh(BRING_BACK)
+    assert list(home.glob(".codex/**/rollout-*")) == [path]
+
+
+def test_a_subagent_that_was_packed_is_not_missing(cr):
+    rollout = Rollout()
+    rollout.header["source"] = {"subagent": "review"}
+    cr("backup", rollout.save())
+    pack(rollout.path)
+    assert cr("backup", "--missing").out == ""
+
+
+@pytest.mark.parametrize("fate", ["packed", "archived", "deleted"])
+def test_a_fork_brings_its_parent_back_only_if_that_is_gone(cr, fate):
+    fork = Rollout("fork")
+    cr("backup", fork.path)
+    fork.parent.say("user", "An older copy would hide this")
+    parent = fork.parent.save()
+    if fate == "archived":
+        put(parent.read_bytes(), parent.name, ".codex/archived_sessions")
+    pack(parent) if fate == "packed" else parent.unlink()
+    fork.path.unlink()
+    assert cr.sh(BRING_BACK).report["action"] == "restored"
+    assert parent.exists() == (fate == "deleted")

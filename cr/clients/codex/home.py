@@ -77,6 +77,10 @@ class CodexHome(Home):
     def take(self, session: Session, step: Step) -> None:
         _steps(session).take(step)
 
+    def is_elsewhere(self, path: str) -> bool:
+        name = name_of(path)
+        return bool(name and places.find_rollout(name.rollout, path) not in (None, "", path))
+
     def shared_files(self, path: str) -> list[str]:
         home = home_of(path)
         return [os.path.join(home, name) for name in _SHARED] if home else []
