@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -168,14 +169,12 @@ def cr():
 @pytest.fixture
 def real(tmp_path_factory):
     """Masked public transcripts, which are not part of this project."""
-    import tarfile
 
     folder = Path(os.environ.get("CR_TEST_REAL", "/nonexistent"))
     if not folder.is_dir():
         pytest.skip("set CR_TEST_REAL to a folder with transcripts.tar.xz and labels.jsonl")
     unpacked = tmp_path_factory.getbasetemp() / "real"
     if not unpacked.exists():
-        with tarfile.open(folder / "transcripts.tar.xz") as archive:
-            archive.extractall(unpacked, filter="data")
+        shutil.unpack_archive(folder / "transcripts.tar.xz", unpacked)
         (unpacked / "labels.jsonl").write_bytes((folder / "labels.jsonl").read_bytes())
     return unpacked

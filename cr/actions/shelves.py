@@ -23,6 +23,13 @@ def shelf_of(store: str, session: Session) -> Shelf:
     return Shelf.of(store, session.path, session.client, session.id)
 
 
+def shelf_with_log(store: str, session: Session) -> Shelf:
+    """Its own or, if the client has moved the file since, that of its old place."""
+    own = shelf_of(store, session)
+    others = () if own.log else map(Shelf, folders_of(store, session.id))
+    return next((s for s in others if s.log and place_of(s).path == session.path), own)
+
+
 def open_shelf(folder: str) -> Shelf:
     """Without an index or a label, the plain copies themselves must say where they belong."""
     shelf = Shelf(folder)

@@ -203,3 +203,22 @@ def test_names_and_prompt_history_come_back(cr):
     assert cr("scan").report["title"] == "The parser"
     assert json.loads(names.read_text().splitlines()[0])["thread_name"] == "Newer"
     assert prompts.read_text() == history
+
+
+def test_a_backup_takes_a_threads_subagents_along(cr):
+    thread = Rollout("subagent")
+    child = thread.parent.path.read_bytes()
+    cr.sh("cr-scan | cr-backup")
+    shutil.rmtree(codex_home() / "sessions")
+    cr.sh("cr-backup --missing | cr-backup --restore")
+    assert thread.parent.path.read_bytes() == child
+
+
+def test_a_repair_can_be_undone_after_the_thread_was_archived(cr):
+    thread = Rollout()
+    before = thread.save(lambda lines: lines.insert(0, lines.pop(1))).read_bytes()
+    assert cr("fix", thread.path).report["action"] == "fixed"
+    (archive := codex_home() / "archived_sessions").mkdir()
+    shutil.move(thread.path, archive)
+    assert cr("fix", "--undo", thread.id).report["action"] == "undone"
+    assert (archive / thread.path.name).read_bytes() == before

@@ -54,20 +54,24 @@ def test_discovery(cr, home, monkeypatch):
     assert (home / "out" / f"{SESSION}.jsonl").read_bytes() == data
 
 
-def aborted(result):
+def aborted(result, goes_on=True):
     talk = ClawTalk(1)
     talk.user()
     call = talk.call() | {"partialJson": '{"pa'}
     talk.reply(text(f"Reply {talk.mark()}"), call, stopReason="aborted")
     if result:
         talk.result(call, result, is_error=result == MADE_UP)
-    talk.turn()
+    talk.turn() if goes_on else talk.user()
     return talk
+
+
+def test_an_aborted_call_that_later_replies_got_past_is_a_note(cr):
+    assert "aborted-call" in cr.leaves(aborted(None).save()).notes
 
 
 @pytest.mark.parametrize("result", [None, MADE_UP, "A real result"])
 def test_an_aborted_call_is_finished_or_removed_and_never_just_answered(cr, result):
-    talk = aborted(result)
+    talk = aborted(result, goes_on=result == "A real result")
     path = talk.save()
     cr.mends(path, "aborted-call")
     assert markers(cr.sent(path)) == markers(talk.dump())

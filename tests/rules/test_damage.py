@@ -35,7 +35,7 @@ def test_damage_is_mended_once_and_harmless_change_is_left(cr, case, client):
     path = put(case.data, f"{case.session}.jsonl", folder)
     harmless = {
         "new": HARMLESS | HARMLESS_TODAY,
-        "old": HARMLESS | {"shuffled-lines"},
+        "old": HARMLESS,
         "openclaw": HARMLESS_IN_OPENCLAW,
     }
     if case.name in harmless[client]:

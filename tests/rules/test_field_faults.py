@@ -191,18 +191,18 @@ def test_an_image_of_7_mb_is_too_big_only_for_a_client_that_refuses_it(cr):
     cr.mends(talk.save(), "bad-image")
 
 
-def test_a_prompt_inside_a_server_pair_and_a_foreign_server_id(cr):
-    for name, between in (("srvtoolu_1", True), ("call_1", False)):
-        talk = Talk(1)
-        talk.user()
-        use, result = server_pair(name)
-        talk.reply(use)
-        if between:
-            talk.user("The user renamed this session", isMeta=True)
-        talk.reply(result, text("Done"))
-        path = talk.save()
-        cr.mends(path, "server-tool-pair")
-        assert b"advisor" not in path.read_bytes()
+@pytest.mark.parametrize(("name", "between"), [("srvtoolu_1", True), ("call_1", False)])
+def test_a_prompt_inside_a_server_pair_and_a_foreign_server_id(cr, name, between):
+    talk = Talk(1)
+    talk.user()
+    use, result = server_pair(name)
+    talk.reply(use)
+    if between:
+        talk.user("The user renamed this session", isMeta=True)
+    talk.reply(result, text("Done"))
+    path = talk.save()
+    cr.mends(path, "server-tool-pair")
+    assert b"advisor" not in path.read_bytes()
 
 
 def test_another_providers_shapes_are_healthy_until_claude_is_asked(cr):

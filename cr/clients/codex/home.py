@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, suppress
+from functools import cache
 from time import time
 from typing import TYPE_CHECKING
 
@@ -124,7 +125,8 @@ class CodexHome(Home):
 
     def side_files(self, session: Session, has_changed: bool) -> Iterator[str]:
         yield from super().side_files(session, has_changed)
-        if has_changed and home_of(session.path):
+        if has_changed and (home := home_of(session.path)):
+            yield from _below(_subagents(home), session.id)
             with suppress(*FAILURES):
                 for path, _ in lineage.ancestors(session.path, lineage.header_at(session.path)):
                     yield path
@@ -137,6 +139,28 @@ def _under(settings: Json, project: str) -> Json | None:
     if type(roots := settings.get(key)) is list:
         settings = settings | {key: [project if root == old else root for root in roots]}
     return settings | {"cwd": project}
+
+
+@cache
+def _subagents(home: str) -> dict[str, list[str]]:
+    """Their rollouts, by the thread that started them."""
+    found: dict[str, list[str]] = {}
+    for path in filter(_is_subagent, places.rollouts(home).values()):
+        with suppress(*FAILURES):
+            header = payload_of(lineage.header_at(path))
+            spawn = mapping(mapping(header.get("source")).get("subagent")).get("thread_spawn")
+            parent = header.get("parent_thread_id") or mapping(spawn).get("parent_thread_id")
+            found.setdefault(string(parent), []).append(path)
+    return found
+
+
+def _below(subagents: dict[str, list[str]], thread: str) -> list[str]:
+    """A subagent may start others."""
+    paths = list(subagents.get(thread, ()))
+    for path in paths:
+        name = name_of(path)
+        paths += set(subagents.get(name.thread, ()) if name else ()).difference(paths)
+    return paths
 
 
 def _is_subagent(path: str) -> bool:

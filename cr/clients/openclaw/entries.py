@@ -108,7 +108,7 @@ def aborted_calls(case: Case) -> Iterator[Finding]:
     asker: dict[str, Record] = {}
     said = [r for r in replay.order if r.kind.is_message and not r.results] if aborted else []
     ended = {record for record, after in pairwise(said) if after.is_prompt}
-    last = None if case.was_rejected else replay.last_reply
+
     for record in replay.order if aborted else ():
         asker.update(dict.fromkeys(record.calls, record))
         if record.results and asker.get(record.results[0]) in results:
@@ -118,7 +118,7 @@ def aborted_calls(case: Case) -> Iterator[Finding]:
         made_up = [r for r in answers if r.flags & FILLER]
         # A reply to a later prompt proves that the client in use gets past it. A real result is
         # lost even so.
-        is_survived = not answered and record in ended and last and last.rank > record.rank
+        is_survived = not answered and record in ended and case.was_taken(record)
         data = case.transcript.exact_data(record)
         message = data["message"]
         message["content"] = [
@@ -134,7 +134,7 @@ def aborted_calls(case: Case) -> Iterator[Finding]:
             "aborted-call",
             record,
             [SetData(record, data), *map(Remove, made_up)],
-            note=bool(is_survived) or (not answers and "aborted-call" in case.habits.harmless),
+            note=is_survived or (not answers and "aborted-call" in case.habits.harmless),
             risk=Risk.LOW,
             drops=[record, *made_up],
         )

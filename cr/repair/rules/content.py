@@ -66,7 +66,9 @@ def empty_texts(case: Case) -> Iterator[Finding]:
 
     odd = case.replay.sent_with(ODD)
     for finding in mend_blocks(case, odd, "empty-text", empty):
-        finding.note |= case.forgives("empty-block") and not finding.record.results
+        record = finding.record
+        is_skipped = record.kind is ASSISTANT or bool(record.weight and not record.results)
+        finding.note |= is_skipped and case.forgives("empty-block")
         yield finding
     for record in odd:
         if record.kind is USER and not case.transcript.blocks(record):

@@ -97,9 +97,11 @@ def broken_links(case: Case) -> Iterator[Finding]:
     breaks |= dict.fromkeys(_hidden_cycles(replay, breaks), "parent-cycle")
     parents = reattached(replay, breaks, case.habits.chains_results)
     needed = _needed(replay, parents)
+    # A cycle can lead a resume through any branch, so then every link matters.
+    has_cycle = "parent-cycle" in breaks.values()
     for record, code in breaks.items():
         if parent := parents[record]:
-            is_harmless = record not in needed and code != "parent-cycle"
+            is_harmless = record not in needed and not has_cycle
             yield Finding(code, record, [Link(record, parent.id)], note=is_harmless)
         elif code == "parent-cycle":
             yield Finding(code, record, [Link(record, None)])
