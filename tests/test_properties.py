@@ -7,6 +7,7 @@ the commands' entry point inside this process.
 import functools
 import io
 import json
+import os
 import random
 import re
 import shutil
@@ -23,7 +24,8 @@ import cr.cli.launch
 import cr.clients.claude.replay
 import cr.clients.claude.tail
 
-SEEDS = st.integers(0, 2**48)
+# By default the same cases on every machine, whatever the version of hypothesis.
+SEEDS = st.integers(0, 2**48) if "CR_TEST_CASES" in os.environ else st.sampled_from(range(150))
 
 
 @pytest.fixture(autouse=True)
