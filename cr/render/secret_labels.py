@@ -19,13 +19,14 @@ _KINDS = {
     **dict.fromkeys(("password", "passwords", "passwd", "passphrase", "pass", "pw"), PASSWORD),
     **dict.fromkeys(("secret", "secrets", "salt"), "secret"),
     **dict.fromkeys(("token", "tokens", "pat", "refresh", "access"), "token"),
-    **dict.fromkeys(("key", "keys", "apikey", "psk"), "key"),
+    **dict.fromkeys(("key", "keys", "apikey", "psk", "appid"), "key"),
 }
 _DIGIT = re.compile(rb"\d")
-_CLUE = re.compile(b"pa[st]|pw|secret|salt|token|refresh|access|key|psk")
+_CLUE = re.compile(b"pa[st]|pw|secret|salt|token|refresh|access|key|psk|appid")
 # By themselves these are too common. Each names a secret only in this setting.
 _SETTINGS = {
-    "key": r"(?:[?&]|api |secret |access |private )$", "keys": r"api $", "pass": r"(?:^|\n) *$",
+    "key": r"(?:[?&]|api |secret |access |private |tls\.)$", "keys": r"api $",
+    "pass": r"(?:^|\n) *$", "appid": r"[?&]$",
     "refresh": r'"$', "access": r'"$', "pat": r"(?:^|\n) *$",
 }  # fmt: skip
 _HARMLESS = re.compile(
@@ -62,6 +63,7 @@ def _is_random(value: str) -> bool:
 
 
 def _kind(before: str) -> str:
+    before = re.sub(r"</key>\s*<string>$", "=", before)  # a property list
     names = re.finditer(r"[A-Za-z][\w-]*", before, re.ASCII)
     name = next((n for n in reversed([*names]) if n[0].lower() not in _BETWEEN), None)
     if not name or not _ONE_STATEMENT.fullmatch(before, name.end()):

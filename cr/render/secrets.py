@@ -12,6 +12,7 @@ from binascii import a2b_base64
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from itertools import chain
 
 from cr.render.secret_forms import FORMS
 from cr.render.secret_labels import labelled_in
@@ -77,6 +78,7 @@ _BEFORE_PASSWORDS = (
     rb"""echo (?:-n )?(?=\S{4,200} ?\| ?(?:sudo -S|.{0,100}--password-stdin))""",
     rb"""uth=?\(["'][\w.@-]{1,80}["'], ?(?=["'])""",  # auth=(user, password)
     rb"pass(?:in |out | )pass:",
+    rb"redis-cli [^\n]{0,100}?\b(?:AUTH|auth) ",
 )
 # A slash ends the host, unless the password is base64 that nobody escaped.
 _IN_URL = rb"://([^\s:/@\"'\\]{0,100}:)([^\s/\"'\\]{3,300}|(?!\d+/)[\w+/=]{16,300})@[\w\[$<{]"
@@ -99,6 +101,7 @@ def secrets_in(text: str) -> Iterator[Secret]:
     yield from _in_urls(data)
     yield from _in_headers(data, lower)
     yield from _private_keys(data)
+    yield from _seed_phrases(data, lower)
     yield from labelled_in(data, lower)
 
 
@@ -233,9 +236,11 @@ def _in_headers(data: bytes, lower: bytes) -> Iterator[Secret]:
             if is_random and not (is_placeholder(value) or is_code(value, True)):
                 yield Secret("token", value)
                 yield from _in_basic(value)
-    for found in re.finditer(rb"""cookie["']?: ?["']?([^\n"'\\]{16,4000})""", lower):
+    sent = (rb"""cookie["']?:""", rb"curl [^\n]{0,200}?(?:-b|--cookie) ")
+    cookies = (re.finditer(start + rb""" ?["']?([^\n"'\\]{16,4000})""", lower) for start in sent)
+    for found in chain.from_iterable(cookies):
         for pair in data[found.start(1) : found.end()].decode(errors="replace").split(";"):
-            name, _, value = pair.strip().partition("=")
+            name, _, value = pair.strip().partition(" ")[0].partition("=")
             if re.search("(?i)sess|sid|token|auth|jwt", name) and re.fullmatch(
                 r"[\w.%+/=-]{16,}", value
             ):
@@ -248,6 +253,14 @@ def _in_basic(value: str) -> Iterator[Secret]:
         password = a2b_base64(value).decode("ascii").partition(":")[2]
         if len(password) >= 8 and password.isprintable() and not password.isalpha():
             yield Secret(PASSWORD, password, part_of=value)
+
+
+def _seed_phrases(data: bytes, lower: bytes) -> Iterator[Secret]:
+    """The twelve to twenty-four words that open a wallet."""
+    for name in (rb"mnemonic", rb"seed.?phrase"):
+        pattern = name + rb"""["']? ?[:=] ?["']?((?:[a-z]{3,8} ){11,23}[a-z]{3,8})\b"""
+        for found in re.finditer(pattern, lower):
+            yield Secret("seed phrase", data[found.start(1) : found.end(1)].decode())
 
 
 def _private_keys(data: bytes) -> Iterator[Secret]:

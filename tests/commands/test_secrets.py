@@ -205,3 +205,24 @@ def test_a_session_too_large_for_one_core_or_to_be_held(cr, megabytes):
     path = said(f"Use {value}", *["words " * 170_000] * megabytes, f"API_TOKEN={value}")
     result = cr("export", "--redact", path)
     assert (result.out.count("[masked token]"), "1 secret masked" in result.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("place", "secret"),
+    [
+        ("<key>API_TOKEN</key>\n\t<string>{}</string>", made(32)),
+        ("curl -b session={} api.test", made(32)),
+        ("redis-cli -h cache AUTH {}", made(32)),
+        ("tls.key: {}", made(64)),
+        ("https://api.test/weather?q=Oslo&appid={}", hexed(32)),
+        (
+            'MNEMONIC="{}"',
+            "crane orbit velvet maple tunnel quiz badge lemon ivory pulse scout yard",
+        ),
+    ],
+)
+def test_rarer_places(cr, place, secret):
+    talk = Talk()
+    talk.user(place.format(secret))
+    out = cr("export", "--redact", talk.save()).out
+    assert "[masked" in out and secret not in out
