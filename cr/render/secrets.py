@@ -14,6 +14,7 @@ from contextlib import suppress
 from functools import cache
 from itertools import chain
 
+from cr.render.patterns import matches
 from cr.render.secret_forms import FORMS
 from cr.render.secret_labels import labelled_in
 from cr.render.secret_values import (
@@ -96,7 +97,7 @@ def secrets_in(text: str) -> Iterator[Secret]:
     yield from _by_name(data, lower)
     yield from _in_commands(data, lower)
     for pattern in _BEFORE_PASSWORDS:
-        for found in re.finditer(pattern, data):
+        for found in matches(pattern, data):
             yield from value_at(data, found.start(), found.end(), PASSWORD, False)
     yield from _in_urls(data)
     yield from _in_headers(data, lower)
@@ -131,7 +132,7 @@ def _by_name(data: bytes, lower: bytes) -> Iterator[Secret]:
     """NAME=value in any language, <name>value, --name value, and "the password is value"."""
     for word in _NAMES:
         done = 0
-        for found in re.finditer(b"(" + word + b")" + _AFTER_NAME, lower):
+        for found in matches(b"(" + word + b")" + _AFTER_NAME, lower):
             if found.start() < done:
                 continue
             before = data[max(found.start() - 40, 0) : found.start()]
@@ -194,7 +195,7 @@ def _kind_named(name: str, before: bytes) -> str:
 
 
 def _in_commands(data: bytes, lower: bytes) -> Iterator[Secret]:
-    for found in re.finditer(rb" -(?:p ?|[aP] |u ?|-user[ =])(?=\S{4})", data):
+    for found in matches(rb" -(?:p ?|[aP] |u ?|-user[ =])(?=\S{4})", data):
         start, end = found.span()
         line = lower[max(start - 240, 0) : start + 1].rpartition(b"\n")[2]
         option = found[0][1:]
@@ -207,20 +208,20 @@ def _in_commands(data: bytes, lower: bytes) -> Iterator[Secret]:
 
 
 def _in_urls(data: bytes) -> Iterator[Secret]:
-    for found in re.finditer(_IN_URL, data):
+    for found in matches(_IN_URL, data):
         user, value = (part.decode(errors="replace") for part in found.groups())
         is_word = value.isalpha() and len(value) < 12
         if is_placeholder(value) or (is_word and is_no_password(value)):
             continue
         yield Secret(PASSWORD, value, f"://{user}" * (is_word or len(value) < 6))
-    for found in re.finditer(_AS_USER, data):
+    for found in matches(_AS_USER, data):
         if not (is_words(value := found[1].decode()) or is_placeholder(value)):
             yield Secret("token", value)
-    for found in re.finditer(rb"@tcp\(", data):  # the address of a database in Go
+    for found in matches(rb"@tcp\(", data):  # the address of a database in Go
         before = data[max(found.start() - 200, 0) : found.start()]
         if user := re.search(rb"""\w:(?=[^\s:"']{4,}$)""", before):
             yield from value_at(before, user.start(), user.end(), PASSWORD, True)
-    for found in re.finditer(rb"ig(?:nature)?=([\w%+/]{32,400})", data):
+    for found in matches(rb"ig(?:nature)?=([\w%+/]{32,400})", data):
         if re.search(rb"[?&;](?:X-\w+-)?[sS]$", data[max(found.start() - 12, 0) : found.start()]):
             yield Secret("signature", found[1].decode())
 
@@ -230,14 +231,14 @@ def _in_headers(data: bytes, lower: bytes) -> Iterator[Secret]:
         rb"""authorization[\\"'\]]{0,4} ?[:=,] ?[\\"'`]{0,4}(?:(?:basic|token|bot|apikey|key) )?"""
     )
     for pattern in (scheme, b"bearer "):
-        for found in re.finditer(pattern + rb"([\w.~+/=|:-]{8,2000})", lower):
+        for found in matches(pattern + rb"([\w.~+/=|:-]{8,2000})", lower):
             value = data[found.start(1) : found.end()].decode().rstrip(".:")
             is_random = not is_words(value) and (len(value) >= 20 or not value.isalpha())
             if is_random and not (is_placeholder(value) or is_code(value, True)):
                 yield Secret("token", value)
                 yield from _in_basic(value)
     sent = (rb"""cookie["']?:""", rb"curl [^\n]{0,200}?(?:-b|--cookie) ")
-    cookies = (re.finditer(start + rb""" ?["']?([^\n"'\\]{16,4000})""", lower) for start in sent)
+    cookies = (matches(start + rb""" ?["']?([^\n"'\\]{16,4000})""", lower) for start in sent)
     for found in chain.from_iterable(cookies):
         for pair in data[found.start(1) : found.end()].decode(errors="replace").split(";"):
             name, _, value = pair.strip().partition(" ")[0].partition("=")
@@ -259,7 +260,7 @@ def _seed_phrases(data: bytes, lower: bytes) -> Iterator[Secret]:
     """The twelve to twenty-four words that open a wallet."""
     for name in (rb"mnemonic", rb"seed.?phrase"):
         pattern = name + rb"""["']? ?[:=] ?["']?((?:[a-z]{3,8} ){11,23}[a-z]{3,8})\b"""
-        for found in re.finditer(pattern, lower):
+        for found in matches(pattern, lower):
             yield Secret("seed phrase", data[found.start(1) : found.end(1)].decode())
 
 

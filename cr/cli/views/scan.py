@@ -9,14 +9,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 
-import orjson
-
 from cr.actions.deleted import left_in_words
 from cr.cli.views.common import Line, age_in_words, short_id, size_in_words
 from cr.errors import FAILURES
 from cr.render.labels import plural
 from cr.render.safe import printable, shell_command
-from cr.storage.lines import Json
+from cr.storage.lines import Json, encode
 from cr.storage.session import SESSION
 from cr.storage.storage import FileStorage
 
@@ -113,7 +111,7 @@ def _way_to_read(report: Json) -> str:
         command = ["cr-backup", "--restore"] if left["backup"] else ["cr-export"]
         return shell_command([*command, report["session"]])
     if report["path"].endswith(".sqlite"):
-        named = orjson.dumps({key: report[key] for key in ("path", "session")}).decode()
+        named = encode({key: report[key] for key in ("path", "session")}).decode()
         return f"{shell_command(['echo', named])} | cr-export"
     return shell_command(["cr-export", report["path"]])
 
