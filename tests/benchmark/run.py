@@ -120,7 +120,7 @@ class Bench:
 
     def ours(self, command, home, before=FRESH):
         if "fix" in command and (home / "pristine").exists():
-            before += f"; rm {PROJECT}/*; cp pristine {FILE}; sync"
+            before += f"; rm {PROJECT}/*.jsonl; cp pristine {FILE}; sync"
         return Job(command, home, OURS, before)
 
     def rivals(self, only):
