@@ -92,7 +92,7 @@ def add_one_of_every_kind(cr):
     Rollout().save()
 
 
-@pytest.mark.parametrize("examples", blocks_of_examples())
+@pytest.mark.parametrize("examples", list(blocks_of_examples()))
 def test_every_example_does_what_it_is_there_for(cr, sessions, examples):
     needs(*(tool for tool in ("jq", "rg", "parallel") if f"{tool} " in "\n".join(examples)))
     add_one_of_every_kind(cr)
