@@ -5,7 +5,7 @@ import re
 import struct
 import sys
 from binascii import a2b_base64
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from cr.model.blocks import MEDIA_TYPES, text_block, type_of
@@ -41,6 +41,10 @@ def _payload(block: Any) -> str | None:
     """The base64 text, or None if the media is held elsewhere."""
     source = mapping(block.get("source"))
     return string(source.get("data")) if source.get("type", "base64") == "base64" else None
+
+
+def _size_of(block: Any) -> int:
+    return len(_payload(block) or "")
 
 
 def _decoded(payload: str) -> bytes:
@@ -130,7 +134,7 @@ def _refused(case: Case, kind: str, error: str, code: str) -> Iterator[Finding]:
 
 def request_size(case: Case) -> Iterator[Finding]:
     code = "request-too-large"
-    size = sum(len(_payload(block) or "") for block in _all_media(case))
+    size = sum(map(_size_of, _all_media(case)))
     total = size and size + case.replay.weight
     is_mostly_text = case.replay.weight > max(3 * size, _SMALLEST_LIMIT) if size else True
     is_refused = not is_mostly_text and case.ends_in(TOO_LARGE) and code not in case.mended
@@ -139,15 +143,7 @@ def request_size(case: Case) -> Iterator[Finding]:
     if not is_refused and total <= REQUEST_LIMIT:
         return
     excess = size - min(size, LOW_REQUEST_LIMIT) // 2
-
-    def oldest(block: Any) -> list[Any] | None:
-        nonlocal excess
-        if excess <= 0 or type_of(block) not in MEDIA_TYPES:
-            return None
-        excess -= len(_payload(block) or "")
-        return _note(block, "the request was too large")
-
-    yield from mend_blocks(case, case.replay.sent_with(MEDIA), code, oldest, Risk.LOW)
+    yield from _remove_oldest(case, excess, _size_of, "the request was too large")
 
 
 def media_count(case: Case) -> Iterator[Finding]:
@@ -156,13 +152,20 @@ def media_count(case: Case) -> Iterator[Finding]:
     if not named or (count := sum(media_counts(case.replay).values())) <= int(named[1]):
         return
     excess = count - int(named[1]) * 4 // 5
+    yield from _remove_oldest(case, excess, lambda _: 1, "the request held too many")
+
+
+def _remove_oldest(
+    case: Case, excess: int, share: Callable[[Any], int], why: str
+) -> Iterator[Finding]:
+    """Until the shares of the removed media add up to `excess`."""
 
     def oldest(block: Any) -> list[Any] | None:
         nonlocal excess
         if excess <= 0 or type_of(block) not in MEDIA_TYPES:
             return None
-        excess -= 1
-        return _note(block, "the request held too many")
+        excess -= share(block)
+        return _note(block, why)
 
     records = case.replay.sent_with(MEDIA)
     yield from mend_blocks(case, records, "request-too-large", oldest, Risk.LOW)
