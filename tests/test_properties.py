@@ -150,11 +150,13 @@ def test_after_any_damage_a_repair_never_sends_less(seed):
     whole = set(sent(path))
     if rng.random() < 0.5:
         path.write_bytes(reordered(path.read_bytes(), rng))
-    harmed(rng, path, Harm.KEEPING + Harm.DESTROYING + Harm.WILD * 2)
+    harm = harmed(rng, path, Harm.KEEPING + Harm.DESTROYING + Harm.WILD * 2)
     before = set(sent(path))
     report, *parts = reports("fix", path)
     after = {marker for each in (report, *parts) for marker in sent(each["path"])}
-    assert before & whole <= after
+    # Only a compaction's own line says which of the turns before it were kept.
+    is_kept_unknown = re.search(rb"preservedSegment|firstKeptEntryId", b"".join(harm.gone))
+    assert before & whole <= after or is_kept_unknown
     assert before <= after or report["risk"] != "none"
 
 

@@ -37,7 +37,7 @@ class _Guard:
         self.was_sent, self.is_sent = _sent(plan.before), _sent(plan.after)
         self.taken_out = {record for part in plan.other_sessions for record in part}
         self.dropped_by = {record: f for f in plan.applied for record in f.drops}
-        self.thinned = {f.record for f in plan.applied if f.risk >= Risk.LOW}
+        self.thinned = {f.record.id or f.record for f in plan.applied if f.risk >= Risk.LOW}
 
     def vet(self) -> Risk:
         plan, risk = self.plan, self.plan.risk
@@ -55,7 +55,10 @@ class _Guard:
                     or record not in self._superseded
                 ):
                     raise
-                risk = max(risk, Risk.LOW if record.kind.is_message else Risk.NONE)
+                is_content = (
+                    record.kind.is_message or record.weight
+                )  # a boundary may hold a summary
+                risk = max(risk, Risk.LOW if is_content else Risk.NONE)
         self._check_order()
         return risk
 
@@ -78,7 +81,7 @@ class _Guard:
             raise Refusal(f"the repair would change the tool call of line {record.line}")
         elif was.loses_text(kept):
             raise Refusal(f"the repair would lose the text of line {record.line}")
-        elif record not in self.thinned and was.loses_extras(kept):
+        elif (record.id or record) not in self.thinned and was.loses_extras(kept):
             raise Refusal(f"the repair would lose thinking or media of line {record.line}")
         elif not now and not record.kind.is_node:
             raise Refusal(f"the repair would delete line {record.line}, which it does not know")

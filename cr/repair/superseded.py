@@ -11,6 +11,7 @@ from itertools import islice
 
 from cr.model.record import ASSISTANT, DAMAGED, DELIBERATE, LINK, SUMMARY, TORN, Record
 from cr.model.tree import Tree
+from cr.repair.edits import Link
 from cr.repair.plan import Plan
 from cr.storage.lines import parse
 
@@ -81,8 +82,14 @@ class Superseded:
 
     def _was_relinked(self, record: Record) -> bool:
         if record.raw is None or record.offset < 0:
-            return bool(record.flags & TORN)
+            return bool(record.flags & TORN) or record in self._linked_anew
         was = Record(0, 0, 0)
         self.transcript.reader.describe(was, parse(self.transcript.source_bytes(record)) or {})
         above = self.plan.before.parents.get(record)
         return was.parent != record.parent and not (above and above.id == record.parent)
+
+    @cached_property
+    def _linked_anew(self) -> set[Record]:
+        """For a record out of a damaged line, which has no earlier self to be compared with."""
+        edits = (edit for finding in self.plan.applied for edit in finding.edits)
+        return {edit.record for edit in edits if isinstance(edit, Link)}

@@ -18,7 +18,7 @@ from cr.model.record import (
 from cr.model.replay import Parents, Replay, chain_to, cycles
 from cr.model.tokens import CLEAR_MARGIN, had_seen
 from cr.repair.case import Case
-from cr.repair.edits import Edit, Link, SetId
+from cr.repair.edits import Drop, Edit, Link, SetId
 from cr.repair.finding import Finding
 from cr.repair.rules.reattach import Roots, reattached
 
@@ -49,6 +49,9 @@ def duplicate_ids(case: Case) -> Iterator[Finding]:
     for record in records:
         if record.kind.is_node and record.id:
             holders.setdefault(record.id, []).append(record)
+    if spoilt := [r for group in holders.values() for r in _spoilt_copies(case, group)]:
+        yield from (Finding("duplicate-lines", r, [Drop(r)], witnesses=[]) for r in spoilt)
+        return
     new_ids = {r: new for group in holders.values() for r, new in _new_ids(case, group)}
     shared = {record.id for record in new_ids}
     edits: dict[Record, list[Edit]] = {r: [SetId(r, new)] for r, new in new_ids.items()}
@@ -59,6 +62,18 @@ def duplicate_ids(case: Case) -> Iterator[Finding]:
                 edits[parent].append(Link(record, new_ids[parent]))
     for record, own in edits.items():
         yield Finding("duplicate-id", record, own, witnesses=[holders[record.id][0], record])
+
+
+def _spoilt_copies(case: Case, holders: list[Record]) -> Iterator[Record]:
+    """Copies out of damaged lines that would override a whole one, and lack some of its content."""
+    whole: dict[tuple[str | None, str], Record] = {}
+    for record in holders:
+        if record.offset >= 0:
+            whole[record.parent, record.time] = record
+        elif (other := whole.get((record.parent, record.time))) and other.kind.is_message:
+            held = case.transcript.blocks(record) if record.kind is other.kind else []
+            if any(block not in held for block in case.transcript.blocks(other)):
+                yield record
 
 
 def _new_ids(case: Case, holders: list[Record]) -> Iterator[tuple[Record, str]]:
@@ -116,7 +131,7 @@ def _breaks(case: Case) -> dict[Record, str]:
     if not breaks and roots in ([], [next(iter(parents), None)]):
         return {}
     unknown = {r.id for r in replay.records if r.kind is UNKNOWN}
-    accidents = _accidental_roots(replay, case.habits.restarts)
+    accidents = _accidental_roots(case)
     for record in roots:
         if record.parent is not None:
             breaks[record] = "unknown-link" if record.parent in unknown else "dangling-parent"
@@ -150,14 +165,16 @@ def _hidden_cycles(replay: Replay, breaks: dict[Record, str]) -> list[Record]:
     ]
 
 
-def _accidental_roots(replay: Replay, restarts: bool) -> set[Record]:
+def _accidental_roots(case: Case) -> set[Record]:
     """Roots in the middle of a conversation, other than rewinds to before its first prompt.
 
     Some versions record such a rewind as a second root and nothing else. The usage of the next
     reply tells the two apart: it goes on growing across a lost link, and falls after a rewind.
     Where no usage was measured, more than one exchange is kept rather than lost.
     """
+    replay, restarts = case.replay, case.habits.restarts
     found: set[Record] = set()
+    unproven: list[Record] = []  # taken for rewinds, though nothing shows that they are
     first: dict[str | None, Record] = {}  # by session, the first reply and the latest
     last: dict[str | None, Record] = {}
     roots: list[Record] = []  # since the latest reply
@@ -182,13 +199,39 @@ def _accidental_roots(replay: Replay, restarts: bool) -> set[Record]:
             had = had_seen(replay.transcript, record, start, end, margin)
             if had or (had is None and not restarts and start.reply != end.reply):
                 found.update(roots)
+            elif case.applied and not _usage_fell(replay, end, record):
+                unproven += roots
         first.setdefault(session, record)
         last[session] = record
         roots, is_rewound = [], False
     # With no reply after it, nothing shows that a prompt at a root was not a rewind.
     if not (is_rewound or is_prompted):
         found.update(r for r in roots if r.session in last and (r.results or not restarts))
-    return found
+    if not is_rewound:
+        unproven += (r for r in roots if r.session in last)
+    return found | _cutting_off(case, unproven)
+
+
+def _usage_fell(replay: Replay, earlier: Record, later: Record) -> bool:
+    """From one reply to the next, with no compaction between them to explain it."""
+    transcript = replay.transcript
+    was, now = (transcript.reader.usage(transcript.data(r))[0] for r in (earlier, later))
+    boundaries = (r for r in replay.records if r.kind is BOUNDARY)
+    return 0 < now < was and not any(earlier.rank < r.rank < later.rank for r in boundaries)
+
+
+def _cutting_off(case: Case, roots: list[Record]) -> set[Record]:
+    """The roots that would hide turns which the client sends from the file as it stands.
+
+    Damage can keep a resume on the turns before a root. Mending it must not cost those turns.
+    """
+    if not (roots and case.applied):
+        return set()
+    mended = case.transcript
+    stored = type(mended)(mended.file, mended.reader, mended.session)
+    kept = {record.id for record in case.replay.order}
+    hidden = [r for r in case.repairs.replay(stored, None).order if r.id not in kept]
+    return {root for root in roots if any(r.time < root.time for r in hidden)}
 
 
 def _needed(replay: Replay, parents: Parents) -> set[Record]:

@@ -196,13 +196,17 @@ def _keys(nodes: dict[str, Record]) -> dict[Record, _Key]:
         while above and above not in keys and above not in trail:
             trail[below := above] = None
             above = parents[below]
-            if above and is_damaged and above.rank > below.rank and above.time > below.time > "":
+            if above and is_damaged and _points_forward(below, above):
                 above = None
         time, steps = keys.get(above, ("", 0)) if above else ("", 0)
         for below in reversed(trail):
             is_later = below.time > time and seconds(below.time)
             time, steps = keys[below] = (below.time, 0) if is_later else (time, steps + 1)
     return keys
+
+
+def _points_forward(record: Record, parent: Record) -> bool:
+    return parent.rank > record.rank and parent.time > record.time and bool(seconds(record.time))
 
 
 def _loops(parents: Parents) -> bool:
