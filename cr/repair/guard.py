@@ -79,12 +79,20 @@ class _Guard:
             raise Refusal(f"the repair would stop line {record.line} from being sent")
         elif after and was.changes_a_call(kept[0]):
             raise Refusal(f"the repair would change the tool call of line {record.line}")
+        elif after and was.flips_a_result(kept[0]):
+            raise Refusal(f"the repair would change whether the tool of line {record.line} failed")
         elif was.loses_text(kept):
             raise Refusal(f"the repair would lose the text of line {record.line}")
         elif (record.id or record) not in self.thinned and was.loses_extras(kept):
             raise Refusal(f"the repair would lose thinking or media of line {record.line}")
         elif not now and not record.kind.is_node:
             raise Refusal(f"the repair would delete line {record.line}, which it does not know")
+        elif after and was.blanks_a_field(kept[0], self._ids):
+            raise Refusal(f"the repair would blank a field of line {record.line}")
+
+    @cached_property
+    def _ids(self) -> set[str | None]:
+        return {record.id for record in (*self.transcript.records, *self.plan.removed)}
 
     def _twins(self, record: Record) -> list[bytes]:
         """The lines that are sent and have its id, or its calls or results."""

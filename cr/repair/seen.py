@@ -1,9 +1,9 @@
-"""The strings of one line that the model can see, for the guard to compare."""
+"""What the model can see of one line, and its other fields, for the guard to compare."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 from cr.model.blocks import (
@@ -18,8 +18,8 @@ from cr.model.blocks import (
 )
 from cr.model.message import Call, parts_of
 from cr.model.reader import Reader
-from cr.model.record import UNSENT, Record
-from cr.storage.lines import encode, mapping, parse_exactly, string
+from cr.model.record import BOOKKEEPING, UNSENT, Record
+from cr.storage.lines import Json, encode, mapping, parse_exactly, string
 
 _EXTRAS = (*THINKING_TYPES, *MEDIA_TYPES, "server_tool_use", "tool_reference")
 
@@ -28,14 +28,16 @@ class Seen:
     """What is not understood counts as text, and so as precious."""
 
     def __init__(self, reader: Reader, line: bytes) -> None:
-        data = parse_exactly(line) or {}
+        data = self.data = parse_exactly(line) or {}
         self.record = Record(0, 0, 0)  # its own, since edits change the transcript's
         reader.describe(self.record, data)
         self.is_said = self.record.kind.is_message and not self.record.flags & UNSENT
         self.arguments: dict[tuple[str, str], str] = {}  # by call and name
         self.text = list(_leaves(reader.unread(data)))
         self.extras: list[str] = []  # thinking, media, and the blocks of the API's own tools
-        for block in flatten(reader.blocks(data)):
+        blocks = reader.blocks(data)
+        self.results = [block for block in blocks if type_of(block) == "tool_result"]
+        for block in flatten(blocks):
             kind = type_of(block)
             if kind in _EXTRAS or is_server_result(block):
                 self.extras += _leaves(mapping(block.get("source")).get("data") or block)
@@ -58,6 +60,25 @@ class Seen:
         shared = self.arguments.keys() & now.arguments.keys()
         return any(_plain(self.arguments[key]) not in _plain(now.arguments[key]) for key in shared)
 
+    def flips_a_result(self, now: Seen) -> bool:
+        """From failed to successful or back, with no new words that could say so instead."""
+        return any(
+            bool(old.get("is_error")) != bool(new.get("is_error"))
+            and all(old.get(key) == new.get(key) for key in ("tool_use_id", "content"))
+            for old, new in zip(self.results, now.results, strict=False)
+        )
+
+    def blanks_a_field(self, now: Seen, ids: Container[str | None]) -> bool:
+        """Links may be cut. A field may go altogether, but not from a line of bookkeeping."""
+        kept = dict(_fields(now.data))
+        may_go = self.record.kind is not BOOKKEEPING
+        return any(
+            _is_blank(kept.get(path)) and (path in kept or not may_go)
+            for path, value in _fields(self.data)
+            if isinstance(value, str) and not _is_blank(value) and value not in ids
+            if value != self.record.parent
+        )
+
     def loses_extras(self, kept: list[Seen]) -> bool:
         return _loses(self.extras, [text for seen in kept for text in seen.extras + seen.text])
 
@@ -73,6 +94,20 @@ def _loses(was: list[str], now: list[str]) -> bool:
 def _plain(text: str) -> str:
     """Without the only changes to a text that a repair need not declare."""
     return whole_characters(text).replace("\0", "\u2400").strip()
+
+
+def _is_blank(value: Any) -> bool:
+    return not (value.strip() if isinstance(value, str) else value)
+
+
+def _fields(data: Json) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Each value with the keys that lead to it. Lists are not entered, as their items shift."""
+    stack: list[tuple[tuple[str, ...], Any]] = [((), data)]
+    while stack:
+        path, value = stack.pop()
+        yield path, value
+        if isinstance(value, dict):
+            stack += [((*path, _plain(key)), inner) for key, inner in value.items()]
 
 
 def _leaves(value: Any, with_keys: bool = False) -> Iterator[str]:

@@ -10,6 +10,8 @@ from damage import image, png
 from talk import ClawTalk, Talk, text
 
 LOSES_TEXT = "the repair would lose the text of line {}"
+FLIPS = "the repair would change whether the tool of line {} failed"
+BLANKS = "the repair would blank a field of line {}"
 REFUSALS = {
     "removes_a_prompt": LOSES_TEXT.format(8),
     "removes_a_prompt_that_was_typed_twice": LOSES_TEXT.format(22),
@@ -17,6 +19,10 @@ REFUSALS = {
     "empties_a_tool_input": LOSES_TEXT.format(4),
     "swaps_the_values_of_a_call": "the repair would change the tool call of line 4",
     "renames_a_tool": "the repair would change the tool call of line 4",
+    "calls_a_result_a_failure": FLIPS.format(5),
+    "blanks_a_title": BLANKS.format(25),
+    "removes_a_title": BLANKS.format(25),
+    "blanks_a_folder": BLANKS.format(1),
     "calls_a_reply_an_error": "the repair would lose the text of line 23, and calls that safe",
     "makes_a_prompt_a_notice": "the repair would stop line 8 from being sent",
     "removes_thinking_unannounced": "the repair would lose thinking or media of line 2",
@@ -49,6 +55,7 @@ def session():
         talk.user("Once more")
         talk.reply()
     talk.records.append({"type": "from-the-future", "sessionId": talk.session})
+    talk.records.append({"type": "custom-title", "customTitle": "Tabs", "sessionId": talk.session})
     return talk.save()
 
 
@@ -82,8 +89,23 @@ def test_the_tools_in_force_are_not_lost():
     assert report["error"] == LOSES_TEXT.format(2)
 
 
+def test_a_failure_stays_one():
+    talk = ClawTalk(1)
+    talk.use(talk.call(), is_error=True)
+    talk.reply()
+    assert refusal("calls_a_failure_a_success", pi_session(talk))["error"] == FLIPS.format(7)
+
+
+def test_a_title_that_stands_in_the_chain_is_not_blanked():
+    talk = ClawTalk(1)
+    talk.add("session_info", name="Tabs")
+    assert refusal("blanks_a_title", pi_session(talk))["error"] == BLANKS.format(6)
+
+
 def test_a_cut_link_does_not_pass_for_a_fresh_start():
-    assert refusal("cuts_the_chain", pi_session(ClawTalk(2)))["error"] == LOSES_TEXT.format(2)
+    talk = ClawTalk(2)
+    talk.records[4]["message"]["usage"]["input"] = 900  # it falls next, so no rule undoes the cut
+    assert refusal("cuts_the_chain", pi_session(talk))["error"] == LOSES_TEXT.format(2)
 
 
 def test_a_file_is_not_left_without_a_reply():

@@ -51,6 +51,36 @@ def renames_a_tool(case):
     return Finding("bad-tool-call", record, [SetBlocks(record, blocks)])
 
 
+def calls_a_result_a_failure(case):
+    record = next(record for record in case.replay.messages if record.results)
+    blocks = [block | {"is_error": True} for block in case.transcript.blocks(record)]
+    return Finding("bad-result", record, [SetBlocks(record, blocks)])
+
+
+def calls_a_failure_a_success(case):
+    record = [record for record in case.replay.messages if record.results][-1]
+    blocks = [block | {"is_error": False} for block in case.transcript.blocks(record)]
+    return Finding("bad-result", record, [SetBlocks(record, blocks)])
+
+
+def blanks_a_title(case):
+    record = case.transcript.records[-1]
+    key = "name" if record.kind is LINK else "customTitle"
+    return Finding("bad-record", record, [set_fields(case.transcript, record, **{key: ""})])
+
+
+def removes_a_title(case):
+    record = case.transcript.records[-1]
+    data = case.transcript.exact_data(record)
+    del data["customTitle"]
+    return Finding("bad-record", record, [SetData(record, data)])
+
+
+def blanks_a_folder(case):
+    record = prompts(case)[0]
+    return Finding("bad-record", record, [set_fields(case.transcript, record, cwd=None)])
+
+
 def calls_a_reply_an_error(case):
     record = case.replay.last_reply
     data = case.transcript.exact_data(record) | {"isApiErrorMessage": True}
@@ -141,7 +171,7 @@ def mends_nothing(case):
 
 def is_written_otherwise(case):
     output = Transcript.output
-    Transcript.output = lambda self, records: output(self, records[:-2])
+    Transcript.output = lambda self, records: output(self, records[:-3])
     return mends_nothing(case)
 
 
