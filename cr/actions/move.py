@@ -180,6 +180,10 @@ def _rewrite_opening(session: Session, project: str, route: Route) -> Json:
             REPAIR if route.is_logged else None,
             steps=source.home.refiling_steps(session, project),
         )
+    if replacement.fields["backup"]:
+        shelf = shelf_of(store_folder(route.store), session)
+        with shelf.changing():
+            shelf.log[-1]["is_move"] = True  # it is undone like a repair, but is not called one
     return replacement.fields
 
 

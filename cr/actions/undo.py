@@ -37,7 +37,9 @@ def undo(shelf: Shelf, dry_run: bool, session: Session) -> Json:
             _move_back(shelf, entry, dry_run, session)
         else:
             fields |= _repair_back(shelf, entry, dry_run, session)
-        fields["undone"].append("move" if "from" in entry else "repair")
+        what = "move" if "from" in entry or entry.get("is_move") else "repair"
+        if what not in fields["undone"]:
+            fields["undone"].append(what)
         if not dry_run:
             with shelf.changing():
                 shelf.index["log"] = [other for other in shelf.log if other != entry]

@@ -138,7 +138,7 @@ def _undo_lines(report: Json) -> Iterator[Line]:
         return
     is_done = report["action"] == "undone"
     yield heading("good" if is_done else "warn", "undone" if is_done else "to undo", report)
-    what = " and ".join(dict.fromkeys(report["undone"]))
+    what = " and ".join(report["undone"])
     yield "", f"  {'Took' if is_done else 'This would take'} back the last {what}."
     if report.get("kept"):
         yield "", f"  It keeps the {plural(report['kept'], 'message')} added since."
