@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
 
 from cr.actions.source import Source
-from cr.actions.stats import stats_of
 from cr.errors import FAILURES, Trouble
 from cr.model.transcript import Transcript
 from cr.render.safe import shell_command
-from cr.repair.case import Case, Repairs, Wishes
+from cr.repair.case import Case, Wishes
 from cr.repair.engine import make_plan
 from cr.repair.finding import Finding
 from cr.repair.plan import Plan, by_code
 from cr.repair.problems import LOSES, NOTE, PROBLEMS
 from cr.repair.rules import shared
 from cr.repair.rules.sessions import no_messages
-from cr.storage.lines import Json, chunks
+from cr.storage.lines import File, Json, chunks
 from cr.storage.session import SUBAGENT, Session
 from cr.storage.store import folders_of, has_grown_from, portable, read_index, store_folder
 
@@ -24,26 +24,26 @@ from cr.storage.store import folders_of, has_grown_from, portable, read_index, s
 _DOUBTFUL = {"dangling-parent", "unknown-link", "broken-segment", "name-mismatch"}
 
 
-def repairs_for(source: Source) -> Repairs:
-    if not source.client.repairs:
-        raise Trouble(f"sessions of {source.client.name} can be read, but not checked")
-    repairs = source.client.repairs()
+def _case(source: Source, transcript: Transcript, wishes: Wishes) -> Case:
+    session, repairs = source.session, source.repairs()
     if not source.stat.st_size:
-        return repairs._replace(structure=(), content=(), last=[no_messages])
-    if source.session.kind == SUBAGENT:  # nothing resumes it, so only its lines can be wrong
-        return repairs._replace(structure=shared.LINES, content=(), last=())
-    return repairs
+        repairs = repairs._replace(structure=(), content=(), last=[no_messages])
+    elif session.kind == SUBAGENT:  # nothing resumes it, so only its lines can be wrong
+        repairs = repairs._replace(structure=shared.LINES, content=(), last=())
+    return Case(transcript, repairs, wishes, session.path, source.is_live)
+
+
+def _plan(source: Source, case: Case, is_check: bool) -> Plan:
+    plan = make_plan(case, is_check)
+    if source.session.kind == SUBAGENT:
+        for finding in plan.findings:
+            finding.note = True
+    return plan
 
 
 def examine(source: Source, transcript: Transcript, wishes: Wishes | None = None) -> Plan:
     """With `wishes`, the whole repair is worked out."""
-    session = source.session
-    case = Case(transcript, repairs_for(source), wishes or Wishes(), session.path, source.is_live)
-    plan = make_plan(case, is_check=wishes is None)
-    if session.kind == SUBAGENT:
-        for finding in plan.findings:
-            finding.note = True
-    return plan
+    return _plan(source, _case(source, transcript, wishes or Wishes()), wishes is None)
 
 
 def check(full: bool, session: Session, store: str | None = None) -> Json:
@@ -92,29 +92,34 @@ def with_lost_history(fields: Json, session: Session, option: str | None) -> Jso
 
 def check_file(full: bool, session: Session) -> Json:
     with Source(session) as source:
-        if not full and (fields := _from_tail(source)):
-            return fields
-        transcript = source.transcript()
-        stats = {"stats": stats_of(repairs_for(source).replay(transcript, None))} if full else {}
-        return verdict(source, examine(source, transcript)) | stats
+        if not full:
+            return verdict(source, as_resumed(source, source.file, source.transcript))
+        from cr.actions.stats import stats_of
+
+        case = _case(source, source.transcript(), Wishes())
+        stats = stats_of(case.replay)  # before any edit
+        return verdict(source, _plan(source, case, True)) | {"stats": stats}
 
 
-def _from_tail(source: Source) -> Json | None:
-    """The verdict from the part of a big file that the client reads, if that leaves no doubt."""
-    tail_start = repairs_for(source).tail_start
-    if not tail_start or not (start := tail_start(source.file)):
-        return None
-    plan = examine(source, source.transcript(start))
-    is_doubtful = plan.applied or any(finding.code in _DOUBTFUL for finding in plan.findings)
-    is_own = plan.before.leaf and plan.before.leaf.session == source.session.id
-    if plan.faults or is_doubtful or not (plan.before.boundary and is_own):
-        return None
-    fields = verdict(source, plan)
-    if numbered := [problem for problem in fields["problems"] if problem["line"]]:
-        skipped = sum(chunk.count(b"\n") for chunk in chunks(source.file, 0, start))
-        for problem in numbered:
-            problem["line"] += skipped
-    return fields
+def as_resumed(source: Source, file: File, read_from: Callable[[int], Transcript]) -> Plan:
+    """Of a big file only the part that the client reads is examined, if that leaves no doubt."""
+    tail_start = source.repairs().tail_start
+    if tail_start and (start := tail_start(file)):
+        plan = examine(source, read_from(start))
+        is_doubtful = plan.applied or any(finding.code in _DOUBTFUL for finding in plan.findings)
+        is_own = plan.before.leaf and plan.before.leaf.session == source.session.id
+        if plan.before.boundary and is_own and not (plan.faults or is_doubtful):
+            _count_lines_from_the_top(plan, file, start)
+            return plan
+        plan.release()
+    return examine(source, read_from(0))
+
+
+def _count_lines_from_the_top(plan: Plan, file: File, start: int) -> None:
+    if numbered := {finding.record for finding in plan.findings if finding.record.line}:
+        skipped = sum(chunk.count(b"\n") for chunk in chunks(file, 0, start))
+        for record in numbered:
+            record.line += skipped
 
 
 def verdict(source: Source, plan: Plan) -> Json:

@@ -8,9 +8,9 @@ from contextlib import nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from cr.actions.reading import messages_of
 from cr.actions.source import Source
 from cr.actions.studying import studying
-from cr.errors import Trouble
 from cr.model.message import Media, Message
 from cr.model.stream import Stream
 from cr.model.turns import Turns
@@ -62,7 +62,7 @@ def study(source: Source, mask: Mask) -> None:
     """Find the secrets in all that the session holds, whatever is exported of it."""
     stream = Stream(source.reader)
     stream.on_text = mask.study
-    for _ in source.messages(stream):
+    for _ in messages_of(source, stream):
         pass
     mask.catch_up()
 
@@ -119,18 +119,18 @@ class Export:
         stream = self._stream(source)
         if self.options.replay or self.options.format not in ("text", "markdown"):
             self._study(source)
-            read = _replayed if self.options.replay else Source.messages
+            read = _replayed if self.options.replay else messages_of
             return read(source, stream), stream.counts
         # Only the end of a session tells which branches were abandoned, and which words are secret.
         turns = Turns(source.reader)
         stream.on_record = turns.add
         mask = self.mask if self.must_study else None
         with studying(mask, source.stat.st_size) if mask else nullcontext() as stream.on_text:
-            held = _held(source.messages(stream))
+            held = _held(messages_of(source, stream))
         if held is not None:
             return turns.marked(held), stream.counts
         stream = self._stream(source)
-        return turns.marked(source.messages(stream)), stream.counts
+        return turns.marked(messages_of(source, stream)), stream.counts
 
     def _handoff(self, source: Source) -> str:
         from cr.actions.handoff import handoff_of
@@ -170,9 +170,7 @@ def _counting_secrets(messages: Iterable[Message], mask: Mask, counts: Json) -> 
 
 
 def _replayed(source: Source, stream: Stream) -> Iterator[Message]:
-    if not source.client.repairs:
-        raise Trouble(f"what {source.client.name} sends on a resume is not known")
-    return stream.as_replayed(source.client.repairs().replay(source.transcript(), None))
+    return stream.as_replayed(source.repairs().replay(source.transcript(), None))
 
 
 def _write(out: File, texts: Iterable[str]) -> None:

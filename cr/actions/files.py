@@ -1,7 +1,5 @@
 """Rebuild the files that one session wrote or edited, by replaying what its tools did."""
 
-from __future__ import annotations
-
 import ntpath
 import posixpath
 import re

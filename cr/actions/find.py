@@ -45,7 +45,7 @@ def below(folder: str, every_kind: bool = False) -> Iterator[Session]:
             path = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
             # A link may lead nowhere, or round in a circle.
             if not (os.path.isdir(path) if entry.is_symlink() else entry.is_dir()):
-                yield from _in_file(entry.path, path, client, owner, every_kind)
+                yield from _in_file(entry, path, client, owner, every_kind)
             # A client's own folder has only subagents and archives below it.
             elif path not in seen and (every_kind or not client):
                 seen.add(path)
@@ -53,14 +53,20 @@ def below(folder: str, every_kind: bool = False) -> Iterator[Session]:
 
 
 def _in_file(
-    named: str, real: str, client: Client | None, owner: Client | None, every_kind: bool
+    entry: os.DirEntry[str],
+    real: str,
+    client: Client | None,
+    owner: Client | None,
+    every_kind: bool,
 ) -> Iterator[Session]:
     """`client` keeps sessions in the file's folder; `owner` does in one further up."""
+    named = entry.path
     if keeper := _keeper_of_database(named):
         yield from in_database(keeper, real, every_kind)
     elif (kind := _kind_of(named, client or owner)) and (every_kind or kind == SESSION):
         session = _session(named, real, client or (owner if kind == SUBAGENT else None), kind)
-        if os.path.isfile(real) and _is_transcript(session):
+        is_file = os.path.isfile(real) if entry.is_symlink() else entry.is_file()
+        if is_file and _is_transcript(session):
             yield session
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from operator import attrgetter
 
 from cr.actions.check import examine
+from cr.actions.reading import messages_of
 from cr.actions.source import Source
 from cr.model.message import Message
 from cr.model.record import BOOKKEEPING, Record
@@ -39,7 +40,7 @@ def handoff_of(source: Source, mask: Callable[[str], str]) -> str:
 
 def _messages(source: Source, transcript: Transcript, past: list[Record]) -> Iterable[Message]:
     if not past:
-        return source.messages(Stream(source.reader, tools=True))
+        return messages_of(source, Stream(source.reader, tools=True))
     # A prompt that was typed in the middle of a turn may be only in the client's bookkeeping.
     bookkeeping = {record.line for record in transcript.records if record.kind is BOOKKEEPING}
     written = Stream(source.reader).in_file_order(source.file) if bookkeeping else ()

@@ -10,8 +10,6 @@ hangs from the stump or from nothing, and is hung from the end of the run.
     joined   a-b-c-d-e-f
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import takewhile

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 
 from cr.actions.check import examine
+from cr.actions.reading import INHERITED
 from cr.actions.scan import title_of
-from cr.actions.source import INHERITED, Source
+from cr.actions.source import Source
 from cr.model.message import Message
 from cr.model.record import BOUNDARY, Record, in_file_order
 from cr.model.tree import branches

@@ -1,17 +1,16 @@
 """One repair from end to end: plan it, have it vetted, write it, and check what was written."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from cr.actions.check import (
+    as_resumed,
     check,
     check_file,
     examine,
     only_lost_history,
-    repairs_for,
     verdict,
     with_lost_history,
 )
@@ -132,7 +131,7 @@ class Repair:
             fields["plan"]["freed"] = plan.transcript.size - sum(sizes)
         if self.options.diff:
             fields["diff"] = diff_of(plan)
-        fields["risk"] = vet(plan, repairs_for(source).habits(plan.transcript)).name.lower()
+        fields["risk"] = vet(plan, source.repairs().habits(plan.transcript)).name.lower()
         if plan.other_sessions and not source.session.storage.is_file:
             raise Refusal("it holds several sessions. Take them apart with cr-split --output DIR")
         refuse_if_unsafe(source.session, source.stat)
@@ -147,7 +146,7 @@ class Repair:
             plan.release()
 
         def check_again(written: File) -> None:
-            after = examine(source, source.transcript_of(written))
+            after = as_resumed(source, written, partial(source.transcript_of, written))
             # What only steps can mend is mended after the swap.
             after.applied[:] = [f for f in after.applied if f.edits or not f.steps]
             if [record.id for record in after.before.messages] != planned:

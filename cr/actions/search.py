@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from cr.actions.reading import messages_of
 from cr.actions.source import Source
 from cr.model.blocks import TORN_MARK, whole_characters
 from cr.model.message import Call, Message, Result, Text
@@ -81,7 +82,7 @@ class Search:
                 return self._among(self._sifted(source, with_tools), source)
             except _NeedsContext:
                 pass
-        return self._among(source.messages(Stream(source.reader, with_tools)), source)
+        return self._among(messages_of(source, Stream(source.reader, with_tools)), source)
 
     def may_be_in(self, session: Session) -> bool:
         """By its bytes alone, for a session that has no messages to go by."""

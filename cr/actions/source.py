@@ -6,22 +6,23 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from cr.clients.client import Client
 from cr.clients.registry import all_clients, client_named
 from cr.errors import Trouble
-from cr.model.message import Message, Text
-from cr.model.reader import Envelope, Role
-from cr.model.stream import Stream
+from cr.model.reader import Envelope
 from cr.model.transcript import Transcript
 from cr.render.safe import in_sequence
-from cr.storage.joined import MISSING, Stretch, is_packed, joined, packed, unpacked
+from cr.storage.joined import Stretch, is_packed, joined, packed, unpacked
 from cr.storage.lines import CHUNK, File, Json, parse_exactly, read_lines
 from cr.storage.salvage import salvage
 from cr.storage.session import ARCHIVE, SESSION, SUBAGENT, Session, is_uuid
 from cr.storage.utf8 import as_utf8
 
-INHERITED = "from before the fork"
+if TYPE_CHECKING:
+    from cr.repair.case import Repairs
+
 # How far into a file a first record is looked for.
 _LINES_TRIED, _DAMAGED_LINES_TRIED = 100_000, 20
 _LINES_OF_EVIDENCE = 60
@@ -113,18 +114,23 @@ class Source(ExitStack):
     def is_live(self) -> bool:
         return self.session.storage.is_kept and self.home.running(self.session) is not None
 
+    def repairs(self) -> Repairs:
+        if not self.client.repairs:
+            raise Trouble(f"sessions of {self.client.name} can be read, but not checked")
+        return self.client.repairs()
+
     def transcript(self, start: int = 0) -> Transcript:
         transcript = self._transcript(self.file, self.opening, start)
         transcript.encoding = self.encoding
         return transcript
 
-    def transcript_of(self, written: File) -> Transcript:
+    def transcript_of(self, written: File, start: int) -> Transcript:
         """The session as it would be with `written` in its place."""
         file = self.enter_context(unpacked(written))
         records = (data for _, _, data in islice(read_lines(file), _LINES_TRIED) if data)
-        return self._transcript(file, next(filter(self.reader.opens, records), self.opening))
+        return self._transcript(file, next(filter(self.reader.opens, records), self.opening), start)
 
-    def _transcript(self, file: File, opening: Json, start: int = 0) -> Transcript:
+    def _transcript(self, file: File, opening: Json, start: int) -> Transcript:
         parents = self.home.inherited(self.session, opening, self)
         earlier = [stretch for parent in parents for stretch in parent.closed()]
         whole = joined([*earlier, Stretch(file, file.seek(0, os.SEEK_END))]) if earlier else file
@@ -137,17 +143,6 @@ class Source(ExitStack):
         """New content, compressed if the session is kept so."""
         is_kept_packed = self.session.storage.is_file and is_packed(self.stored)
         return packed(pieces) if is_kept_packed else pieces
-
-    def messages(self, stream: Stream) -> Iterator[Message]:
-        """All that the session holds, in the order of writing, after all that it inherits."""
-        for stretch in self.home.inherited(self.session, self.opening, self):
-            if stretch is MISSING:
-                gap = "[The first turns of this session are in another file, which was not found]"
-                yield Message(Role.NOTICE, 0, [Text(gap)])
-            for message in stream.in_file_order(joined([stretch])):
-                message.remark = message.remark or INHERITED
-                yield message
-        yield from stream.in_file_order(self.file)
 
     def resume_command(self, session: Session | None = None) -> str | None:
         """Safe to paste, whatever the transcript says. `session` may be a part of this one."""

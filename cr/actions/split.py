@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterable, Iterator
 from itertools import count
 
-from cr.actions.check import repairs_for
 from cr.actions.find import session_at, with_id
 from cr.actions.scan import scan
 from cr.actions.source import Source
@@ -25,7 +24,7 @@ def split(source: Source, folder: str | None, branches: bool, dry_run: bool) -> 
     session, transcript = source.session, source.transcript()
     splitter = Splitter(source, transcript, _folder(session, folder), dry_run)
     if branches:
-        for tip, records in by_branch(repairs_for(source).replay(transcript, None)):
+        for tip, records in by_branch(source.repairs().replay(transcript, None)):
             yield splitter.write(tip.session or session.id, records, tip.id or "")
         return
     parts, rest = by_session(transcript)
@@ -107,7 +106,7 @@ class Splitter:
         old = {record.session or "" for record in records} - {""}
         if name is None or name in old or not old:
             return pieces
-        return repairs_for(self.source).editor.renamed(_at_line_ends(pieces), name, old)
+        return self.source.repairs().editor.renamed(_at_line_ends(pieces), name, old)
 
 
 def _at_line_ends(pieces: Iterable[bytes]) -> Iterator[bytes]:

@@ -17,15 +17,14 @@ def stats_of(replay: Replay) -> Json:
     damaged = [r for r in records if r.kind is DAMAGED]
     lines = [r for r in records if r.kind is not PROGRESS] if transcript.is_folded else records
     lines = lines[transcript.inherited_count :]
+    longest = nlargest(5, lines, key=attrgetter("size"))
     return {
         "bytes": transcript.size - transcript.inherited,
         "lines": transcript.line_count,
         "messages": len(messages),
         "damaged_lines": len(damaged),
         "torn_last_line": records[-1].kind is DAMAGED,
-        "longest_lines": [
-            {"line": r.line, "bytes": r.size} for r in nlargest(5, lines, key=attrgetter("size"))
-        ],
+        "longest_lines": [{"line": r.line, "bytes": r.size} for r in longest],
         "calls": len(calls),
         "results": len(results),
         "calls_without_result": len(set(calls).difference(results)),

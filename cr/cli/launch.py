@@ -62,6 +62,9 @@ def _refuse_abbreviations(words: list[str], options: Json) -> None:
 
 def launch(name: str) -> NoReturn:
     gc.disable()  # records form no cycles worth collecting, and there are many of them
+    # Once glibc has freed a block this large, it keeps freed memory for reuse. Otherwise it hands
+    # back each chunk of a file, and getting it again takes longer than reading into it.
+    bytes(4 << 20)
     sys.setrecursionlimit(5000)  # for the json module, to reach the depth that orjson does
     # If one is closed, the next file to be opened would get its number, and its output.
     sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115

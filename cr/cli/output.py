@@ -8,7 +8,6 @@ from binascii import b2a_base64
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TextIO
 
-from cr.actions.scan import title_at
 from cr.cli.terminal import is_terminal
 from cr.errors import FAILURES, BadUsage, Refusal, explain
 from cr.render.safe import printable
@@ -52,7 +51,7 @@ class Output:
             self._say_error(report)
         self.status = max(self.status, status)
         if self.screen:
-            self.screen.add(_with_title(report) if show else report, show)
+            self.screen.add(report, show)
         elif self.quiet:
             if (status or report.get("status") == "broken") and self.has_reports:
                 self._trouble(report)
@@ -64,10 +63,8 @@ class Output:
         cause, _, about = report["error"].partition(": ")
         may_fold = is_terminal(sys.stderr) and os.path.isabs(about)
         if not (may_fold and self.screen and self.screen.is_folded(f"errors: {cause}")):
-            source = (
-                "" if "as_of" in report else f"{report['path']}: "
-            )  # not a rebuilt file's fault
-            self.say(source + report["error"])
+            is_rebuilt_file = "as_of" in report  # its error is not that of the session
+            self.say(("" if is_rebuilt_file else f"{report['path']}: ") + report["error"])
 
     def _write(self, report: Json) -> None:
         path = report["path"]
@@ -93,15 +90,6 @@ class Output:
     def remark(self, message: str) -> None:
         if not self.quiet:
             self.say(message)
-
-
-def _with_title(report: Json) -> Json:
-    """People know a session by its title, whether or not cr-scan came first."""
-
-    path = report["backup"] if report.get("action") == "missing" else report["path"]
-    if "title" not in report and "error" not in report and os.path.isfile(path):
-        return report | {"title": title_at(path, report["session"], report["client"])}
-    return report
 
 
 def attempt(session: Session, work: Callable[[Session], Json], **on_failure: object) -> Json:

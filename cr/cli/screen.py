@@ -9,6 +9,7 @@ from collections import Counter
 from importlib import import_module
 from typing import TYPE_CHECKING, TextIO
 
+from cr.actions.scan import title_at
 from cr.cli.terminal import terminal_to_ask_on
 from cr.cli.views.common import Line
 from cr.cli.views.scan import SCAN_HEADING, Highlighted, scan_row
@@ -72,6 +73,7 @@ class Screen:
         kind = self.view.kind(report) if hasattr(self.view, "kind") else ""
         if not show or (kind and self.is_folded(kind)):
             return
+        report = _with_title(report)
         if self.tally.total() == 1 and self.expected <= 1 and not self.facts:
             self.first = report
         else:
@@ -147,6 +149,14 @@ class Screen:
         if with_summary:
             facts = {"shown": self.shown, **self.facts} if self.facts else {}
             self.print(list(self.view.summary(self.tally, **facts)))
+
+
+def _with_title(report: Json) -> Json:
+    """People know a session by its title, whether or not cr-scan came first."""
+    path = report["backup"] if report.get("action") == "missing" else report["path"]
+    if "title" not in report and "error" not in report and os.path.isfile(path):
+        return report | {"title": title_at(path, report["session"], report["client"])}
+    return report
 
 
 def confirm(report: Json, question: str) -> bool:

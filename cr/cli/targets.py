@@ -4,16 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
 
-from cr.actions.deleted import deleted_named, left_in_words
 from cr.actions.find import everywhere, named_by, newest_first, refuse_several, with_id
-from cr.actions.scan import scan
 from cr.cli.input import Target, has_terminal_input, read_targets
-from cr.errors import FAILURES, Trouble, explain
-from cr.render.safe import shell_command
+from cr.errors import FAILURES, explain
 from cr.storage.lines import Json, string
-from cr.storage.remains import Remains
 from cr.storage.session import DELETED, Session, failed
 from cr.storage.storage import STDIN, PipeStorage
 
@@ -89,23 +84,10 @@ def _is_path(name: str) -> bool:
 
 
 def _by_id(name: str, store: str | None, deleted: bool) -> list[Session]:
-    found = ([] if _is_path(name) else with_id(name)) or deleted_named(name)
-    refuse_several([(session.id, session.path) for session in found])
-    if found and (deleted or found[0].kind != DELETED):
+    if found := [] if _is_path(name) else with_id(name):
+        refuse_several([(session.id, session.path) for session in found])
         return found
-    from cr.cli.backups import why_gone
+    from cr.cli.absent import absent
 
     why = "no such file" if _is_path(name) else "no such file, and no session has such an id"
-    if found and isinstance(remains := found[0].storage, Remains):
-        why = f"the session was deleted. What is left of it: {left_in_words(remains.left)}."
-        why += f" Read that with: {shell_command(['cr-export', found[0].id])}"
-    raise Trouble(why_gone(name, store) or why)
-
-
-def pick(found: Iterable[Session], question: str) -> list[Session]:
-    """Offer the first five."""
-    from cr.cli.screen import ask
-
-    offered = list(islice(found, 5))
-    chosen = ask([scan(session) for session in offered], question) if offered else None
-    return [] if chosen is None else [offered[chosen]]
+    return absent(name, why, store, deleted)

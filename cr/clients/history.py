@@ -1,7 +1,5 @@
 """A client's list of all prompts ever typed, which outlives the sessions that they were for."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Container, Iterator

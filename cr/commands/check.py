@@ -1,5 +1,6 @@
 from functools import partial
 
+from cr import cores
 from cr.cli.checking import check_report
 from cr.cli.input import Target
 from cr.cli.options import count
@@ -29,12 +30,14 @@ Options:
 
 
 def main(options: Json) -> int:
-    jobs, selects = count(options, "--jobs"), options["--broken"]
+    if jobs := count(options, "--jobs"):
+        cores.allow(jobs)
+    selects = options["--broken"]
     gone: list[Target] = []
     with Output("check", options) as output:
         for batch in batches(options, recent, gone=gone):
             output.expect(batch)
-            for report in in_parallel(partial(check_report, options["--full"]), batch, jobs):
+            for report in in_parallel(partial(check_report, options["--full"]), batch):
                 is_ok = report["status"] == "ok"
                 output.emit(report, int(not (is_ok or selects)), show=not (is_ok and selects))
         if gone and not output.count:

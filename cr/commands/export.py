@@ -5,7 +5,8 @@ from cr.actions.export import ENDINGS, FOR_OTHERS, ExportOptions
 from cr.cli.exporting import Exporter, as_one_file
 from cr.cli.options import choice
 from cr.cli.output import Output
-from cr.cli.targets import batches, pick, recent
+from cr.cli.picking import pick
+from cr.cli.targets import batches, recent
 from cr.errors import BadUsage
 from cr.storage.lines import Json
 from cr.storage.session import Session

@@ -13,7 +13,8 @@ from cr.cli.fixing import (
 )
 from cr.cli.options import count
 from cr.cli.output import Output
-from cr.cli.targets import batches, pick, recent
+from cr.cli.picking import pick
+from cr.cli.targets import batches, recent
 from cr.errors import BadUsage
 from cr.repair.case import Wishes
 from cr.storage.lines import Json

@@ -3,7 +3,8 @@ from functools import partial
 from cr.actions.source import Source
 from cr.actions.split import describe_part, split
 from cr.cli.output import Output, attempt
-from cr.cli.targets import each_session, pick, recent
+from cr.cli.picking import pick
+from cr.cli.targets import each_session, recent
 from cr.storage.lines import Json
 from cr.storage.session import Session
 

@@ -27,8 +27,8 @@ def as_blocks(content: Any) -> list[Any]:
 
 
 def type_of(block: Any) -> str:
-    kind = block.get("type") if isinstance(block, dict) else None
-    return kind if isinstance(kind, str) else ""
+    kind = block.get("type") if type(block) is dict else None
+    return kind if type(kind) is str else ""
 
 
 def is_server_result(block: Any) -> bool:

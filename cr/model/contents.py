@@ -14,8 +14,6 @@ and all that we held is dropped.
 A content is a value, so an earlier state costs nothing to keep.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple

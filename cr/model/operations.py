@@ -3,8 +3,6 @@
 A path is as the tool got it. A relative one starts at the session's working folder.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 

@@ -14,24 +14,32 @@ from cr.storage.salvage import salvage
 PartLines = Callable[[], list[Record]]
 
 
-def owners(transcript: Transcript) -> Iterator[tuple[Record, tuple[str, ...]]]:
-    """Each record and its sessions: by its own word, or that of the record it is about."""
+def owners(transcript: Transcript) -> Iterator[tuple[list[Record], tuple[str, ...]]]:
+    """Runs of records and their sessions: by their own word, or that of a record they are about."""
     records = transcript.records
     by_id = {r.id: r.session for r in records if r.id and r.session}
-    for is_damaged, group in groupby(records, lambda r: r.kind is DAMAGED):
-        if is_damaged:
+    runs = groupby(records, lambda r: None if r.kind is DAMAGED else r.session or "")
+    for session, group in runs:
+        if session:
+            run = list(group)
+            by_id.update({r.id: session for r in run if r.id})  # two sessions may share ids
+            yield run, (session,)
+        elif session is None:
             yield from _owners_of_damaged(transcript, list(group), by_id)
-            continue
-        for record in group:
-            session = record.session or by_id.get(record.parent or "")
-            if session and record.id:
-                by_id[record.id] = session
-            yield record, (session,) if session else ()
+        else:
+            yield from (_owner_by_link(record, by_id) for record in group)
+
+
+def _owner_by_link(record: Record, by_id: dict[str, str]) -> tuple[list[Record], tuple[str, ...]]:
+    session = by_id.get(record.parent or "")
+    if session and record.id:
+        by_id[record.id] = session
+    return [record], (session,) if session else ()
 
 
 def _owners_of_damaged(
     transcript: Transcript, run: list[Record], by_id: dict[str, str]
-) -> Iterator[tuple[Record, tuple[str, ...]]]:
+) -> Iterator[tuple[list[Record], tuple[str, ...]]]:
     reader = transcript.reader
     for records, _, pieces in salvage(run, transcript.bytes_of, reader.is_record):
         sessions = {records[0].session}
@@ -39,8 +47,7 @@ def _owners_of_damaged(
             facts = Record(0, 0, 0)
             reader.describe(facts, piece.data or {})
             sessions.add(facts.session or by_id.get(facts.parent or ""))
-        for record in records:
-            yield record, tuple(sorted(filter(None, sessions)))
+        yield records, tuple(sorted(filter(None, sessions)))
 
 
 def by_session(transcript: Transcript) -> tuple[dict[str, PartLines], list[Record]]:
@@ -49,15 +56,10 @@ def by_session(transcript: Transcript) -> tuple[dict[str, PartLines], list[Recor
     talkers = [r for r in records if r.kind.is_message]
     main = [r for r in talkers if not r.flags & SIDECHAIN] or talkers
     parts: dict[str, list[Record]] = {r.session: [] for r in main if r.session}
-    rest = []
-    for record, sessions in owners(transcript):
-        is_placed = False
-        for session in sessions:
-            if session in parts:
-                parts[session].append(record)
-                is_placed = True
-        if not is_placed:
-            rest.append(record)
+    rest: list[Record] = []
+    for run, sessions in owners(transcript):
+        for part in [parts[session] for session in sessions if session in parts] or [rest]:
+            part += run
     tree = Tree(records if len(parts) > 1 else [], guess=False)
 
     def with_ancestors(own: list[Record]) -> list[Record]:

@@ -29,6 +29,8 @@ class Role(Enum):
     BOUNDARY = "boundary"
     DAMAGE = "damage"
 
+    __hash__ = object.__hash__  # Enum's own is slow, and every message is looked up by its role
+
 
 class Envelope(NamedTuple):
     """What a record says about where and when it was written. Each may be empty."""
@@ -63,6 +65,11 @@ class Reader(ABC):
     @abstractmethod
     def envelope(self, data: Json) -> Envelope | None:
         """None if the record says nothing of the kind."""
+
+    def stamp(self, data: Json) -> tuple[str, bool]:
+        """Of the envelope, all that a message needs: its time, and whether it is a subagent's."""
+        envelope = self.envelope(data)
+        return (envelope.time, envelope.is_subagent) if envelope else ("", False)
 
     @abstractmethod
     def opens(self, data: Json) -> bool:

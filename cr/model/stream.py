@@ -144,10 +144,8 @@ class Stream:
                 role = Role.TOOL
             elif not (words or has_media):
                 role = Role.NOTICE
-        envelope = reader.envelope(data)
-        if envelope and envelope.is_subagent:
-            remark = remark or _SUBAGENT
-        return Message(role, line, parts, envelope.time if envelope else "", remark, words, data)
+        time, is_subagent = reader.stamp(data)
+        return Message(role, line, parts, time, remark or _SUBAGENT * is_subagent, words, data)
 
 
 def _is_tool(kind: str) -> bool:

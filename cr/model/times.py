@@ -4,12 +4,12 @@ import time
 
 
 def seconds(stamp: str) -> float | None:
-    from datetime import datetime
+    import datetime
 
     if stamp[10:11] not in "T ":  # Python takes any character here, and the clients do not
         return None
     try:
-        return datetime.fromisoformat(stamp.replace("Z", "+00:00")).timestamp()
+        return datetime.datetime.fromisoformat(stamp.replace("Z", "+00:00")).timestamp()
     except (ValueError, OverflowError, OSError):
         return None
 

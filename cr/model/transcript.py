@@ -12,13 +12,11 @@ from typing import Any
 from cr.errors import Trouble
 from cr.model.blocks import MEDIA_TYPES, flatten, type_of
 from cr.model.reader import Reader
-from cr.model.record import DAMAGED, LOOSE, PROGRESS, Record
-from cr.storage.decoding import expect
-from cr.storage.lines import File, Json, chunks, parse, parse_exactly, read_lines
+from cr.model.record import PROGRESS, Record
+from cr.model.recorder import PROGRESS_KEPT, Recorder, describe_line
+from cr.storage.lines import SHRANK, File, Json, chunks, parse, parse_exactly, read_lines
 
-MAX_RECORDS = 2_000_000
-# Past this many progress records, a run of them is kept as one, or memory would follow them.
-PROGRESS_KEPT = 10_000
+_MOST_KEPT, _LARGEST_KEPT = 16, 1 << 16
 
 
 class Transcript:
@@ -36,9 +34,10 @@ class Transcript:
         self.session = session
         self.encoding = "utf-8"  # of the source; `file` is always UTF-8
         self.opening: Json = {}  # the first record that says where the session ran
-        self.records = self._read(start, set())
+        self._parsed: dict[Record, Json] = {}
+        self._read(start, set())
         if wanted := self._folded_parents():
-            self.records = self._read(start, wanted)
+            self._read(start, wanted)
         self.inherited_count = bisect_left(self.records, inherited, key=attrgetter("offset"))
         if self.inherited_count:
             self.line_count -= self.inherited_count
@@ -46,37 +45,13 @@ class Transcript:
                 record.line = max(record.line - self.inherited_count, 0)
         reader.finish(self.records, self.data, session)
 
-    def _read(self, offset: int, wanted: set[str | None]) -> list[Record]:
-        records: list[Record] = []
-        describe, add = self.reader.describe, records.append
-        progress = number = 0
-        line = b""
-        expect(self.file.seek(0, io.SEEK_END) - offset)
-        self.file.seek(offset)
-        for number, line, data in read_lines(self.file, self.reader.wanted):
-            record = Record(offset, len(line), number)
-            offset += record.size
-            if data is not None:
-                describe(record, data)
-            else:
-                self._look_closer(record, line)
-            if record.kind is PROGRESS:
-                progress += 1
-                if progress > PROGRESS_KEPT and _fold(records[-1], record, wanted):
-                    continue
-            elif number > MAX_RECORDS and len(records) >= MAX_RECORDS:
-                raise Trouble(f"line {number}: more than the limit of {MAX_RECORDS:,} records")
-            add(record)
-        self.size, self.line_count, self.progress_count = offset, number, progress
-        self.is_closed = line.endswith(b"\n")
-        return records
-
-    def _look_closer(self, record: Record, line: bytes) -> None:
-        if data := parse_exactly(line):
-            self.reader.describe(record, data)
-            record.flags |= LOOSE
-        elif not line.isspace():
-            record.kind = DAMAGED
+    def _read(self, start: int, unfolded: set[str | None]) -> None:
+        read = Recorder(self.reader, self.file, start, unfolded)
+        self.records, self.line_count = read.records, read.line_count
+        self.progress_count = read.progress_count
+        self.size = self.records[-1].offset + self.records[-1].size if self.records else start
+        self.file.seek(max(self.size - 1, 0))
+        self.is_closed = bool(self.records) and self.file.read(1) == b"\n"
 
     @property
     def is_folded(self) -> bool:
@@ -92,7 +67,7 @@ class Transcript:
         self.file.seek(record.offset)
         line = self.file.read(record.size)
         if len(line) < record.size:
-            raise Trouble("the file shrank while it was being read")
+            raise Trouble(SHRANK)
         return line
 
     def bytes_of(self, record: Record) -> bytes:
@@ -102,7 +77,14 @@ class Transcript:
         return self.source_bytes(record) if record.offset >= 0 else self.bytes_of(record)
 
     def data(self, record: Record) -> Json:
-        return parse(self.bytes_of(record)) or {}
+        """The record's object, only to be read. Rules ask for the same few again and again."""
+        if record.raw is not None or record.size > _LARGEST_KEPT:
+            return parse(self.bytes_of(record)) or {}
+        if record not in self._parsed:
+            if len(self._parsed) == _MOST_KEPT:
+                self._parsed.clear()
+            self._parsed[record] = parse(self.source_bytes(record)) or {}
+        return self._parsed[record]
 
     def exact_data(self, record: Record) -> Json:
         """The record's object, fit to be written again."""
@@ -125,10 +107,7 @@ class Transcript:
         Record.__init__(record, record.offset, record.size, record.line)
         record.rank, record.raw = rank, raw
         _, _, data = next(read_lines(io.BytesIO(raw)))
-        if data is None:
-            self._look_closer(record, raw)
-        else:
-            self.reader.describe(record, data)
+        describe_line(self.reader, record, raw, data)
         record.session = record.session or session
 
     def new_record(self, raw: bytes, near: Record) -> Record:
@@ -172,17 +151,6 @@ class Transcript:
     def last_node(self) -> Record:
         nodes = (r for r in reversed(self.records) if r.kind.is_node)
         return next(nodes, self.records[-1] if self.records else Record(0, 0, 0))
-
-
-def _fold(run: Record, record: Record, wanted: set[str | None]) -> bool:
-    """Add a progress record to the run before it, if both hang from the same message."""
-    if run.kind is not PROGRESS or run.id in wanted or run.session != record.session:
-        return False
-    if record.parent != run.id and record.parent != run.parent:
-        return False
-    run.size += record.size
-    run.id = record.id
-    return True
 
 
 def derived_id(*facts: object) -> str:

@@ -1,7 +1,6 @@
 """The shape of a transcript: its line of history, abandoned branches, and separate sessions."""
 
-from __future__ import annotations
-
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
@@ -46,32 +45,38 @@ class Tree:
 
     def climb(self, record: Record | None, seen: set[Record]) -> Iterator[Record]:
         """A record and its ancestors, up to one in `seen`, to which they are added."""
+        above = self.above
         while record is not None and record not in seen:
             seen.add(record)
             yield record
-            record = self.above(record)
+            record = above(record)
 
     def above(self, record: Record) -> Record | None:
         return self.nodes.get(record.parent) if record.parent else self.before.get(record)
 
     def history(self, replay: Replay) -> set[Record]:
         """What is replayed and all that led to it, with the calls and results beside the chain."""
-        line = set(self.climb(replay.leaf, set()))
-        return line | self.beside(line) | set(replay.order)
+        line: set[Record] = set()
+        deque(self.climb(replay.leaf, line), 0)
+        replies = _replies_in(line)
+        line.update([r for r in self.nodes.values() if r not in line and self._reply(r) in replies])
+        return line.union(replay.order)
 
     def beside(self, line: set[Record]) -> set[Record]:
         """The parallel calls and results that belong to the replies in `line`."""
-        replies = {r.group for r in line if r.kind is ASSISTANT}
-        return {r for reply in replies for r in self._turns.get(reply, ()) if r not in line}
+        return {r for reply in _replies_in(line) for r in self._turns[reply] if r not in line}
 
     @cached_property
     def _turns(self) -> dict[str | None, list[Record]]:
-        turns: dict[str | None, list[Record]] = {}
+        turns = defaultdict(list)
         for record in self.nodes.values():
-            reply = self._message_above(record) if record.results else record
-            if reply and reply.kind is ASSISTANT and reply.group:
-                turns.setdefault(reply.group, []).append(record)
+            turns[self._reply(record)].append(record)
         return turns
+
+    def _reply(self, record: Record) -> str | None:
+        """The id of the reply that it is a part or a result of."""
+        reply = self._message_above(record) if record.results else record
+        return reply.group if reply and reply.kind is ASSISTANT else None
 
     def _message_above(self, record: Record) -> Record | None:
         up = self.above(record)
@@ -89,6 +94,10 @@ class Tree:
     def _resumes_after(self, boundary: Record, line: set[Record]) -> bool:
         last = self.before[boundary]
         return any(r.rank > boundary.rank and self.above(r) is last for r in line)
+
+
+def _replies_in(line: set[Record]) -> set[str]:
+    return {r.group for r in line if r.kind is ASSISTANT and r.group}
 
 
 def history(replay: Replay) -> list[Record]:

@@ -1,7 +1,5 @@
 """What a tool call does, told from the shape of its input, since every client names its own."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import NamedTuple

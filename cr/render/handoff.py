@@ -8,6 +8,7 @@ from cr.model.message import Message
 from cr.model.record import ERROR, FILLER, UNSENT, Record
 from cr.model.stream import Stream
 from cr.model.transcript import Transcript
+from cr.render.briefing import briefing
 
 HANDOFF_SIZE = 32_000
 
@@ -15,13 +16,13 @@ _OPENING = "The earlier part of this session is not shown in full. These notes w
 _QUOTES = "quotes are word for word, with [...] for what is left out"
 
 
-def summary_of(transcript: Transcript, history: list[Record], limit: int = 24_000) -> str:
+def summary_of(transcript: Transcript, history: list[Record], limit: int) -> str:
     """To stand in for `history` in the conversation itself."""
     opening = (
         f"{_OPENING} by cr-fix, without a model; {_QUOTES}. The whole of it is still in the"
         " transcript, and `cr-export --tools` on this session prints it.\n\n"
     )
-    return opening + _briefing(messages_in(transcript, history), str, limit - len(opening))
+    return opening + briefing(messages_in(transcript, history), str, limit - len(opening), _OPENING)
 
 
 def handoff(messages: Iterable[Message], about: list[str], mask: Callable[[str], str]) -> str:
@@ -31,15 +32,9 @@ def handoff(messages: Iterable[Message], about: list[str], mask: Callable[[str],
         f" transcript without a model; {_QUOTES}. Check the files before you rely on them."
         f"\n\n{facts}\n"
     )
-    return f"{opening}{_briefing(messages, mask, HANDOFF_SIZE - len(opening))}\n"
+    return f"{opening}{briefing(messages, mask, HANDOFF_SIZE - len(opening), _OPENING)}\n"
 
 
 def messages_in(transcript: Transcript, history: list[Record]) -> Iterable[Message]:
     said = (r for r in history if r.flags & ERROR or not r.flags & (UNSENT | FILLER))
     return Stream(transcript.reader, tools=True).of_records(transcript, said)
-
-
-def _briefing(messages: Iterable[Message], mask: Callable[[str], str], limit: int) -> str:
-    from cr.render.briefing import briefing  # every check loads this module, and few need more
-
-    return briefing(messages, mask, limit, _OPENING)

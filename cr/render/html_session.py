@@ -1,7 +1,5 @@
 """One session on the page: its messages in order, each call with its result, and the marks."""
 
-from __future__ import annotations
-
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache

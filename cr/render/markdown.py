@@ -20,9 +20,12 @@ _INLINE = re.compile(
 )
 
 
+_ESCAPES = {ord(sign): f"\\{sign}" for sign in "\\`*_<[]"}
+
+
 def as_markdown(about: Json, messages: Iterable[Message]) -> Iterator[str]:
     yield f"# Session {literal(about['session'])}\n\n{literal(about['path'])}\n\n{TIMES}\n\n"
-    speaker = None
+    speaker, reply, replying = None, Role.ASSISTANT, (Role.ASSISTANT, Role.TOOL)
     for message in messages:
         role, remark = message.role, message.remark
         if message.starts_session or not message.parts:
@@ -31,13 +34,14 @@ def as_markdown(about: Json, messages: Iterable[Message]) -> Iterator[str]:
         if not message.parts:
             continue
         # A reply's records and its tools' results read as one turn.
-        is_same_turn = role in (Role.ASSISTANT, Role.TOOL) and speaker == (Role.ASSISTANT, remark)
+        is_same_turn = role in replying and speaker == (reply, remark)
         if not is_same_turn:
             speaker = role, remark
             time = literal(message.time[:16].replace("T", " "))
             details = ", ".join(filter(None, (time, remark)))
             yield f"## {SPEAKERS[role]}\n\n" + (f"*{details}*\n\n" if details else "")
-        yield from map(_part, message.parts)
+        for part in message.parts:
+            yield _part(part)
 
 
 def _part(part: Part) -> str:
@@ -56,7 +60,7 @@ def fenced(text: str) -> str:
 
 @lru_cache(256)  # labels and times recur
 def literal(text: str) -> str:
-    return re.sub(r"([\\`*_<\[\]])", r"\\\1", printable(text))
+    return printable(text).translate(_ESCAPES)
 
 
 @cache

@@ -1,7 +1,5 @@
 """Whether what stands in a secret's place is one, and not code, a placeholder or prose."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import NamedTuple

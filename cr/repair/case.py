@@ -25,6 +25,9 @@ _ANTHROPIC_LIMITS = {
 }  # fmt: skip
 
 
+MAX_SUMMARY = 24_000  # characters
+
+
 class Wishes(NamedTuple):
     """What the user asks for beyond a repair."""
 
@@ -115,6 +118,12 @@ class Case:
         """A later request was answered, and none has been rejected since."""
         reply = self.replay.last_reply
         return bool(reply and reply.rank > record.rank) and not self.was_rejected
+
+    def summary_of(self, history: list[Record], limit: int = MAX_SUMMARY) -> str:
+        """A text that can stand in for these records."""
+        from cr.render.handoff import summary_of
+
+        return summary_of(self.transcript, history, limit)
 
     @property
     def needs_anthropic_shapes(self) -> bool:

@@ -1,9 +1,8 @@
 """Which library turns a line into an object. All three give the same, but at different speeds.
 
-The standard library is there at once, and the others take as long to import as it takes to read a
-megabyte. So it goes first. Later, orjson takes over, or msgspec where a reader says which fields it
-wants: skipping the rest takes a third less time. What any of them refuses goes to orjson, whose
-refusal is the cue to look closer at a line.
+The standard library is there at once, and the others take as long to import as it takes to read two
+megabytes. So it goes first. Later, msgspec takes over, which can skip the fields that a reader does
+not want. What either refuses goes to orjson, whose refusal is the cue to look closer at a line.
 """
 
 from __future__ import annotations
@@ -18,7 +17,7 @@ from typing import Any, TypedDict
 Decoder = Callable[[bytes], Any]
 
 MAX_DEPTH = 1024
-_SMALL = 1 << 19
+_SMALL = 3 << 19
 _HALF_CHARACTER = r"\\u[dD][89a-fA-F]"
 _bytes_decoded = 0
 
@@ -46,12 +45,14 @@ EXACT = json.JSONDecoder(parse_constant=_no_constant)
 def expect(size: int) -> None:
     """Say that this much is about to be decoded."""
     global _bytes_decoded
-    _bytes_decoded += size
+    if _bytes_decoded + size >= _SMALL:
+        _bytes_decoded = _SMALL
 
 
 def standard(line: bytes) -> Any:
     """Refuses what orjson would, and when in doubt."""
-    expect(len(line))
+    global _bytes_decoded
+    _bytes_decoded += len(line)
     text = line.decode()
     may_be_too_deep = len(line) > 2 * MAX_DEPTH and line.count(b"[") + line.count(b"{") > MAX_DEPTH
     if may_be_too_deep or ("\\u" in text and re.search(_HALF_CHARACTER, text)):
@@ -61,29 +62,17 @@ def standard(line: bytes) -> Any:
 
 def decoder(wanted: Wanted | None = None) -> Decoder:
     """The best for now. It raises ValueError or RecursionError."""
-    return standard if _bytes_decoded < _SMALL else quick(wanted)
-
-
-def whole_decoder() -> Decoder:
-    """For all of a line, by a library that is in use already."""
-    if msgspec := sys.modules.get("msgspec"):
-        return msgspec.json.decode  # type: ignore[no-any-return]
-    return decoder()
+    return standard if _bytes_decoded < _SMALL else _quick(wanted)
 
 
 def quick_encoder(otherwise: Callable[[Any], bytes]) -> Callable[[Any], bytes]:
-    """That of a library which is in use already. It raises ValueError or TypeError."""
-    if msgspec := sys.modules.get("msgspec"):
-        return msgspec.json.encode  # type: ignore[no-any-return]
-    return sys.modules["orjson"].dumps if "orjson" in sys.modules else otherwise
+    """That of msgspec, if it is in use already. It raises ValueError or TypeError."""
+    msgspec = sys.modules.get("msgspec")
+    return msgspec.json.encode if msgspec else otherwise
 
 
 @cache
-def quick(wanted: Wanted | None) -> Decoder:
-    if wanted is None:
-        import orjson
-
-        return orjson.loads
+def _quick(wanted: Wanted | None) -> Decoder:
     import msgspec
 
-    return msgspec.json.Decoder(wanted.as_type()).decode
+    return msgspec.json.Decoder(wanted.as_type() if wanted else Any).decode

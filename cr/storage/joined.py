@@ -1,7 +1,5 @@
 """Files that are read as something else: unpacked, cut short, or one after another."""
 
-from __future__ import annotations
-
 import io
 import os
 from collections.abc import Iterable, Iterator
@@ -43,7 +41,7 @@ class Stretch(NamedTuple):
     file: File
     size: int
 
-    def closed(self) -> list[Stretch]:
+    def closed(self) -> list["Stretch"]:
         """With a newline, if its last line lacks one."""
         self.file.seek(max(self.size - 1, 0))
         is_open = self.size and self.file.read(1) != b"\n"

@@ -14,10 +14,8 @@ from cr.storage.decoding import (
     Decoder,
     Wanted,
     decoder,
-    quick,
     quick_encoder,
     standard,
-    whole_decoder,
 )
 
 Json = dict[str, Any]
@@ -25,6 +23,7 @@ File = IO[bytes]
 
 MAX_LINE = 128 << 20
 CHUNK = 1 << 18
+SHRANK = "the file shrank while it was being read"
 _COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
 
 
@@ -37,11 +36,11 @@ def mapping(value: Any) -> Json:
 
 
 def read_lines(
-    file: File, wanted: Wanted | None = None
+    file: File, wanted: Wanted | None = None, first: int = 1
 ) -> Iterator[tuple[int, bytes, Json | None]]:
     """Each line's number, bytes and object. None is the cue to look closer at the line."""
     loads: Decoder = standard
-    for number, line in enumerate(iter(partial(file.readline, MAX_LINE), b""), 1):
+    for number, line in enumerate(iter(partial(file.readline, MAX_LINE), b""), first):
         if loads is standard:
             loads = decoder(wanted)
         try:
@@ -52,8 +51,12 @@ def read_lines(
 
 
 def _strictly(number: int, line: bytes) -> Any:
+    if line.isspace():
+        return None
+    import orjson
+
     try:
-        return None if line.isspace() else quick(None)(line)
+        return orjson.loads(line)
     except ValueError as error:
         _check_limits(number, line, str(error))
         return None
@@ -78,9 +81,8 @@ def parse_exactly(line: bytes) -> Json | None:
 
 
 def parse(line: bytes) -> Json | None:
-
     try:
-        data = whole_decoder()(line)
+        data = decoder()(line)
     except (ValueError, RecursionError):
         return parse_exactly(line)
     return data if isinstance(data, dict) else None
@@ -109,7 +111,7 @@ def chunks(file: File, start: int = 0, size: int | None = None) -> Iterator[byte
         file.seek(start)
         chunk = file.read(min(CHUNK, end - start))
         if not chunk:
-            raise Trouble("the file shrank while it was being read")
+            raise Trouble(SHRANK)
         start += len(chunk)
         yield chunk
 

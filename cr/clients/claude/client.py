@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Container, Iterator
 from typing import TYPE_CHECKING
 
 from cr.clients.claude.home import ClaudeHome
 from cr.clients.claude.reader import ClaudeReader
-from cr.clients.claude.remains import deleted_sessions
 from cr.clients.client import Client
+from cr.storage.session import Session
 
 if TYPE_CHECKING:
     from cr.repair.case import Repairs
@@ -19,4 +20,10 @@ def _repairs() -> Repairs:
     return REPAIRS
 
 
-CLIENTS = [Client("claude", ClaudeHome(), ClaudeReader(), _repairs, deleted_sessions)]
+def _deleted(present: Container[str]) -> Iterator[Session]:
+    from cr.clients.claude.remains import deleted_sessions
+
+    return deleted_sessions(present)
+
+
+CLIENTS = [Client("claude", ClaudeHome(), ClaudeReader(), _repairs, _deleted)]

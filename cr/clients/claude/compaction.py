@@ -9,7 +9,6 @@ from cr.clients.claude.replay import ClaudeReplay
 from cr.model.record import BOUNDARY, LINK, SIDECHAIN, SUMMARY, Record
 from cr.model.replay import chain_to
 from cr.model.tree import Tree
-from cr.render.handoff import summary_of
 from cr.repair.case import Case
 from cr.repair.edits import Edit, Link, Place, SetData, set_fields
 from cr.repair.finding import Finding
@@ -71,7 +70,7 @@ def missing_summary(case: Case) -> Iterator[Finding]:
         tree = Tree(transcript.records)
         past = list(tree.climb(boundary, set()))[:0:-1]
         uuid = name or transcript.new_id("summary", boundary)
-        text = summary_of(transcript, past)
+        text = case.summary_of(past)
         yield Place(new_summary(transcript, above, uuid, above, text), above)
 
     yield Finding("missing-summary", boundary, edits())

@@ -63,8 +63,9 @@ _NOT_TYPED = ("[Request interrupted", '{"task_id":', RESULT_AS_TEXT)
 _CONTINUE = "Continue from where you left off"
 _NOTICES = r"system-reminder|local-command-\w+|ide_\w+|task-notification|bash-std\w+"
 # A tag in the middle of a line is a notice only if it is closed: the user may be speaking of it.
-_NOTICE = rf"(?sm)^<({_NOTICES})>.*?(?:</\1>|\Z)|<({_NOTICES})>(?:(?!<\2>).)*?</\2>"
-_AFTER_TASK_NOTICE = r"(?<=</task-notification>)\n(Read the output file|Full transcript).*"
+_NOTICE = rf"(?s)<(?:(?<![^\n]<)({_NOTICES})>.*?(?:</\1>|\Z)|({_NOTICES})>(?:(?!<\2>).)*?</\2>)"
+_TASK_END = "</task-notification>"
+_AFTER_TASK_NOTICE = rf"{_TASK_END}\n(Read the output file|Full transcript).*"
 _COMMAND = r"(?s)\s*<command-(?:message>.*?<command-)?name>([^<]*)"
 _TITLE_FIELDS, _TITLE_BYTES = ("customTitle", "aiTitle"), 1 << 14
 
@@ -101,8 +102,11 @@ class ClaudeReader(Reader):
             return None
         return Envelope(
             string(get("sessionId")), string(get("cwd")), string(get("gitBranch")),
-            string(get("timestamp")), bool(get("isSidechain")),
+            *self.stamp(data),
         )  # fmt: skip
+
+    def stamp(self, data: Json) -> tuple[str, bool]:
+        return string(data.get("timestamp")), bool(data.get("isSidechain"))
 
     def opens(self, data: Json) -> bool:
         return "parentUuid" in data or "cwd" in data
@@ -184,7 +188,8 @@ class ClaudeReader(Reader):
     def blocks(self, data: Json) -> list[Any]:
         message = data.get("message")
         if type(message) is dict:
-            return as_blocks(message.get("content"))
+            content = message.get("content")
+            return content if type(content) is list else as_blocks(content)
         return as_blocks(string(message) or mapping(data.get("attachment")).get("prompt"))
 
     def link(self, data: Json) -> tuple[Any, Any]:
@@ -205,7 +210,9 @@ class ClaudeReader(Reader):
             if command := self.bare_command(text):
                 arguments = text.partition("<command-args>")[2].partition("</command-args>")[0]
                 return f"{command} {arguments}" if arguments.strip() else ""
-            text = re.sub(_NOTICE, "", re.sub(_AFTER_TASK_NOTICE, "", text))
+            if _TASK_END in text:
+                text = re.sub(_AFTER_TASK_NOTICE, _TASK_END, text)
+            text = re.sub(_NOTICE, "", text)
             if text.startswith("<bash-input>"):  # as it was typed
                 text = text.replace("<bash-input>", "! ", 1).replace("</bash-input>", "", 1)
         return "" if text.startswith(_NOT_TYPED) else text.strip()

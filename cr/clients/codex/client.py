@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Container, Iterator
 from typing import TYPE_CHECKING
 
 from cr.clients.client import Client
 from cr.clients.codex.home import CodexHome
 from cr.clients.codex.reader import CodexReader
-from cr.clients.codex.remains import deleted_sessions
+from cr.storage.session import Session
 
 if TYPE_CHECKING:
     from cr.repair.case import Repairs
@@ -19,4 +20,10 @@ def _repairs() -> Repairs:
     return REPAIRS
 
 
-CLIENTS = [Client("codex", CodexHome(), CodexReader(), _repairs, deleted=deleted_sessions)]
+def _deleted(present: Container[str]) -> Iterator[Session]:
+    from cr.clients.codex.remains import deleted_sessions
+
+    return deleted_sessions(present)
+
+
+CLIENTS = [Client("codex", CodexHome(), CodexReader(), _repairs, _deleted)]

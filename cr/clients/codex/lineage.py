@@ -6,8 +6,6 @@
 An edit to the parent moves the offset. It never changes an ordinal, so the cut can be found again.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress

@@ -3,8 +3,6 @@
 A revert goes on in a new file of the same thread, here called a page.
 """
 
-from __future__ import annotations
-
 import os
 import re
 from contextlib import suppress

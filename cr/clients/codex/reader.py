@@ -71,6 +71,9 @@ class CodexReader(Reader):
             is_header=True,
         )  # fmt: skip
 
+    def stamp(self, data: Json) -> tuple[str, bool]:
+        return string(data.get("timestamp")), False
+
     def opens(self, data: Json) -> bool:
         return data.get("type") in ("session_meta", "turn_context")
 

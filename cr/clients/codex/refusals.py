@@ -16,7 +16,6 @@ from cr.errors import FAILURES
 from cr.model.blocks import head_and_tail, type_of
 from cr.model.record import ASSISTANT, THINKING, Record
 from cr.model.tree import history
-from cr.render.handoff import summary_of
 from cr.repair.case import Case
 from cr.repair.complaints import REJECTED, TOO_LARGE, TOO_LONG, says
 from cr.repair.edits import Remove, SetData
@@ -194,7 +193,7 @@ def foreign_compaction(case: Case) -> Iterator[Finding]:
     for record, data, items in _sent(case):
         if summaries := [item for item in items if type_of(item) in SEALED_SUMMARIES]:
             past = history(case.replay)
-            text = summary_of(case.transcript, past[: past.index(record)])
+            text = case.summary_of(past[: past.index(record)])
             for item in summaries:
                 item.clear()
                 item |= message_item("user", text)

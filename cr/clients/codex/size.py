@@ -14,7 +14,6 @@ from cr.model.blocks import text_block, type_of
 from cr.model.record import BOUNDARY, MEDIA, Record
 from cr.model.tokens import least, window
 from cr.model.tree import history
-from cr.render.handoff import summary_of
 from cr.repair.case import Case, mend_blocks
 from cr.repair.complaints import BAD_IMAGE, TOO_LONG
 from cr.repair.edits import Edit, SetBlocks, SetBytes, SetData
@@ -64,7 +63,7 @@ def _compacted_at_the_end(case: Case) -> Iterator[Edit]:
             first, turns = at, turns - 1
     kept = replay.messages[first:]
     past = history(replay)
-    summary = summary_of(transcript, past[: past.index(kept[0])] if kept else past)
+    summary = case.summary_of(past[: past.index(kept[0])] if kept else past)
     items = [item for record in kept for item in items_of(transcript.exact_data(record))]
     last = next(r for r in reversed(transcript.records) if transcript.data(r))
     edit = compaction(replay, last, summary, *items)

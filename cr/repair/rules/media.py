@@ -2,7 +2,6 @@
 
 import io
 import re
-import struct
 import sys
 from binascii import a2b_base64
 from collections.abc import Callable, Iterator
@@ -89,6 +88,7 @@ def bad_images(case: Case) -> Iterator[Finding]:
 
 
 def _mend_image(block: Any, payload: str, max_side: int) -> list[Any] | None:
+    import struct
 
     import imagesize
 
@@ -134,6 +134,10 @@ def _refused(case: Case, kind: str, error: str, code: str) -> Iterator[Finding]:
 
 def request_size(case: Case) -> Iterator[Finding]:
     code = "request-too-large"
+    lines = case.replay.sent_with(MEDIA)
+    most = sum(r.size if r.raw is None else len(r.raw) for r in lines) + case.replay.weight
+    if most <= GATEWAY_LIMIT and not case.error:
+        return
     size = sum(map(_size_of, _all_media(case)))
     total = size and size + case.replay.weight
     is_mostly_text = case.replay.weight > max(3 * size, _SMALLEST_LIMIT) if size else True

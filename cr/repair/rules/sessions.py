@@ -31,10 +31,10 @@ def mixed_sessions(case: Case) -> Iterator[Finding]:
     own = family.get(transcript.session) or family.get(resumed or "") or [*family.values()][-1]
 
     parts: dict[str, list[Record]] = {}
-    for record, sessions in owners(transcript):
+    for run, sessions in owners(transcript):
         eldest = {family.get(session, own) for session in sessions}
         if len(eldest) == 1 and own not in eldest:
-            parts.setdefault(eldest.pop(), []).append(record)
+            parts.setdefault(eldest.pop(), []).extend(run)
 
     others = [record for part in parts.values() for record in part]
     detail = f"The file holds {len(parts) + 1} unrelated sessions, and a resume sends one"

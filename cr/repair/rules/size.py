@@ -21,8 +21,7 @@ from cr.model.tokens import (
     window,
 )
 from cr.model.tree import history
-from cr.render.handoff import summary_of
-from cr.repair.case import Case, mend_blocks
+from cr.repair.case import MAX_SUMMARY, Case, mend_blocks
 from cr.repair.complaints import LIMIT, TOO_LONG
 from cr.repair.edits import Edit, SetData
 from cr.repair.finding import Finding
@@ -33,7 +32,7 @@ from cr.storage.lines import mapping, string
 TARGET, ROOMY = 0.5, 0.7
 # Shares of the target: a giant result, what is kept of one, and the summary.
 GIANT, EXCERPT, SUMMARY_SHARE = 0.1, 0.04, 0.12
-MIN_SUMMARY, MAX_SUMMARY = 1000, 24_000  # characters
+MIN_SUMMARY = 1000  # characters
 # Under this size the conversation is not what the API found too long.
 SMALL = 20_000
 CODE = "too-long"
@@ -194,5 +193,5 @@ class _Cutter:
         replay, kept = self.case.replay, self.messages[first]
         past = history(replay)
         self.drops += past[: past.index(kept)] + self.messages[:first]
-        text = summary_of(replay.transcript, past[: past.index(kept)], limit)
+        text = self.case.summary_of(past[: past.index(kept)], limit)
         yield from self.case.editor.compact(replay, kept, text)

@@ -1,0 +1,113 @@
+"""Make a record of each line of a file. The sections of a big one are read on all cores."""
+
+import io
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from typing import Any
+
+from cr import cores
+from cr.errors import FAILURES, Trouble
+from cr.model.reader import Reader
+from cr.model.record import DAMAGED, LOOSE, PROGRESS, Kind, Record
+from cr.storage.decoding import decoder, expect
+from cr.storage.lines import File, Json, parse_exactly, read_lines
+from cr.storage.sections import Section, sections
+
+MAX_RECORDS = 2_000_000
+# Past this many progress records, a run of them is kept as one, or memory would follow them.
+PROGRESS_KEPT = 10_000
+_KINDS = {kind.value: kind for kind in Kind}
+
+
+class Recorder:
+    def __init__(self, reader: Reader, file: File, start: int, unfolded: set[str | None]) -> None:
+        """Lines count from the offset `start`. Progress with an id in `unfolded` is kept."""
+        self.reader, self.unfolded = reader, unfolded
+        self.records: list[Record] = []
+        self.line_count = self.progress_count = 0
+        expect(file.seek(0, io.SEEK_END) - start)
+        if parts := sections(file, start):
+            self._add_sections(parts)
+        else:
+            file.seek(start)
+            self._add(self._described(file, start))
+
+    def _described(self, file: File, offset: int) -> Iterator[Record]:
+        describe = self.reader.describe
+        for number, line, data in read_lines(file, self.reader.wanted, self.line_count + 1):
+            record = Record(offset, len(line), number)
+            offset += record.size
+            if data is not None:
+                describe(record, data)
+            else:
+                describe_line(self.reader, record, line, data)
+            yield record
+
+    def _add(self, records: Iterable[Record]) -> None:
+        kept, number = self.records, self.line_count
+        for record in records:
+            record.line = record.rank = number = number + 1
+            if record.kind is PROGRESS:
+                self.progress_count += 1
+                if self.progress_count > PROGRESS_KEPT and self._fold(record):
+                    continue
+            elif number > MAX_RECORDS and len(kept) >= MAX_RECORDS:
+                raise Trouble(f"line {number}: more than the limit of {MAX_RECORDS:,} records")
+            kept.append(record)
+        self.line_count = number
+
+    def _fold(self, record: Record) -> bool:
+        """Add a progress record to the run before it, if both hang from the same message."""
+        run = self.records[-1]
+        if run.kind is not PROGRESS or run.id in self.unfolded or run.session != record.session:
+            return False
+        if record.parent != run.id and record.parent != run.parent:
+            return False
+        run.size += record.size
+        run.id = record.id
+        return True
+
+    def _add_sections(self, parts: list[Section]) -> None:
+        """One that fails is read again in its turn, when the error can name the true line."""
+        decoder(self.reader.wanted)  # imported once, for all
+        found = cores.shared(self._tried, parts, lambda part: _as_rows(self._tried(part)))
+        with closing(found):
+            for part, records in zip(parts, found, strict=True):
+                if not records:
+                    self._add(self._described(part.open(), part.start))
+                else:
+                    self._add(records if type(records[0]) is Record else _from_rows(records))
+
+    def _tried(self, part: Section) -> list[Record]:
+        try:
+            return [*self._described(part.open(), part.start)]
+        except FAILURES:
+            return []
+
+
+def describe_line(reader: Reader, record: Record, line: bytes, data: Json | None) -> None:
+    """`data` is what strict JSON made of the line."""
+    if data is not None:
+        reader.describe(record, data)
+    elif data := parse_exactly(line):
+        reader.describe(record, data)
+        record.flags |= LOOSE
+    elif not line.isspace():
+        record.kind = DAMAGED
+
+
+def _as_rows(records: list[Record]) -> list[tuple[Any, ...]]:
+    return [
+        (r.offset, r.size, r.flags, r.id, r.parent, r.session, r.time, r.group, r.calls, r.results,
+         r.weight, r.kind._value_)
+        for r in records
+    ]  # fmt: skip
+
+
+def _from_rows(rows: list[tuple[Any, ...]]) -> Iterator[Record]:
+    for row in rows:
+        r = Record.__new__(Record)
+        (r.offset, r.size, r.flags, r.id, r.parent, r.session, r.time, r.group, r.calls, r.results,
+         r.weight, kind) = row  # fmt: skip
+        r.kind, r.raw = _KINDS[kind], None
+        yield r
