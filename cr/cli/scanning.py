@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import os
 from collections.abc import Generator, Iterable
+from functools import partial
 
 from cr.actions.deleted import deleted_beside
 from cr.actions.find import everywhere, newest_first
-from cr.actions.markers import find_markers
 from cr.actions.scan import describe, scan
 from cr.actions.source import Source
 from cr.cli.options import ago, choice, count
 from cr.cli.output import Output, attempt
 from cr.cli.targets import resolve
+from cr.cli.workers import Work, in_parallel
 from cr.clients.registry import CLIENT_NAMES, client_named
 from cr.errors import BadUsage, Trouble
 from cr.storage.lines import Json
@@ -44,22 +45,18 @@ class Listing:
     def reports(self, output: Output) -> Generator[Json, None, None]:
         """Newest first. No more sessions are read than the limit needs."""
         sessions = [session for session in newest_first(self._found()) if self._in_time(session)]
-        markers = {}
-        if self.options["--errors"]:
-            markers = find_markers(sessions, not self.options["--no-rg"])
-            sessions = [session for session in sessions if session.error or markers[session]]
         listed = 0
-        reports = (
-            self._searched(sessions) if self.is_search else (attempt(s, scan) for s in sessions)
-        )
+        reports = self._examined(sessions)
         try:
             for session, report in zip(sessions, reports, strict=True):
                 if "error" in report:
                     yield report
+                elif self.options["--errors"] and "kind" not in report:
+                    continue
                 elif not (report["client"] or is_uuid(session.id)):
                     output.remark(f"{session.path}: skipped, as it is no transcript")
                 elif "kind" in report and self._is_wanted(report):
-                    yield report | {"markers": markers[session]} if markers else report
+                    yield report
                     if (listed := listed + 1) == self.limit:
                         return
         finally:
@@ -83,10 +80,16 @@ class Listing:
         is_too_new = self.until is not None and changed >= self.until
         return bool(session.error) or not (is_too_old or is_too_new)
 
-    def _searched(self, sessions: list[Session]) -> Generator[Json, None, None]:
+    def _examined(self, sessions: list[Session]) -> Generator[Json, None, None]:
         """The report of a session that does not match has only its identity."""
+        work = self._searcher() if self.is_search else scan
+        if self.options["--errors"]:
+            work = _if_marked(work)
+        each_at = map if work is scan else in_parallel
+        yield from each_at(partial(attempt, work=work), sessions)
+
+    def _searcher(self) -> Work:
         from cr.actions.search import Search
-        from cr.cli.workers import in_parallel
 
         options = self.options
         search = Search(options["--said"], options["--file"], options["--tools"])
@@ -108,7 +111,7 @@ class Listing:
                 found = search.run(source)
                 return found and describe(session, source) | found | _resume(source)
 
-        yield from in_parallel(lambda session: attempt(session, work), sessions)
+        return work
 
     def _is_wanted(self, report: Json) -> bool:
         options, project = self.options, report["project"] or ""
@@ -123,6 +126,17 @@ class Listing:
             folders = (os.path.abspath(folder), os.path.realpath(folder))
             return _as_folder(project).startswith(tuple(map(_as_folder, folders)))
         return True
+
+
+def _if_marked(work: Work) -> Work:
+    from cr.actions.markers import markers_in
+
+    def if_marked(session: Session) -> Json:
+        markers = markers_in(session)
+        fields = work(session) if markers else {}
+        return fields and fields | {"markers": markers}
+
+    return if_marked
 
 
 def _resume(source: Source) -> Json:

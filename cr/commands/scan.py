@@ -20,7 +20,7 @@ Options:
   --tools        With --said, search tool calls and their results too.
   --file PATH    Only sessions that read or changed a file whose path ends so.
   --errors       Only files with an API error, aborted or interrupted marker.
-  --no-rg        Search for those markers without ripgrep.
+  --no-rg        Has no effect: the search for markers needs no ripgrep.
   --since AGE    Only sessions changed within AGE, such as 12h or 7d.
   --until AGE    Only sessions last changed more than AGE ago.
   --project DIR  Only sessions of this folder and of those below it.

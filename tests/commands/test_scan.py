@@ -36,7 +36,7 @@ def test_fields_order_and_filters(cr, home, monkeypatch):
     assert len(cr("scan").reports) == 2
 
 
-def test_errors_are_the_same_with_and_without_ripgrep(cr, home, monkeypatch):
+def test_errors_lists_the_sessions_with_a_marker(cr):
     def saved(number, act, kind=Talk, encoding="utf-8"):
         talk = kind(1, session=f"{number:08}{SESSION[8:]}")
         talk.user("x" * 262_000)
@@ -56,8 +56,7 @@ def test_errors_are_the_same_with_and_without_ripgrep(cr, home, monkeypatch):
         6: ["api-error"],
     }  # fmt: skip
     assert cr("scan", "--errors", "--no-rg").out == found.out
-    monkeypatch.setenv("PATH", str(home))
-    assert cr("scan", "--errors").out == found.out
+
 
 
 def test_limit_until_and_files(cr, home):
