@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import groupby
 from typing import Any
 
@@ -12,7 +13,7 @@ from cr.model.message import Call, Media, Message, Part
 from cr.render.secret_values import Secret
 from cr.render.secrets import secrets_in
 
-_BATCH = 1 << 16
+_BATCH = 40_000  # it fits into a pipe
 _START = 6  # a known text is looked up by so many of its first characters
 _OVERLAP = 64  # how far before the end of one secret another is looked for
 _FEW = 12  # so many starts are quicker to search for one by one
@@ -33,6 +34,7 @@ class Mask:
         self._starts: re.Pattern[str] | None = None
         self._unread: list[str] = []
         self._unread_size = 0
+        self._take: Callable[[bytes], None] = self.search
         self.add(Secret("text", text) for text in hidden)
 
     def study(self, text: str) -> None:
@@ -44,8 +46,21 @@ class Mask:
 
     def catch_up(self) -> None:
         if self._unread:
-            self.add(secrets_in("\n".join(self._unread)))
+            self._take("\n".join(self._unread).encode(errors="replace"))
             self._unread, self._unread_size = [], 0
+
+    def search(self, texts: bytes) -> None:
+        self.add(secrets_in(texts))
+
+    @contextmanager
+    def handing_over(self, take: Callable[[bytes], None]) -> Iterator[None]:
+        """Meanwhile, what it is given to study is for another process to `search`."""
+        self._take = take
+        try:
+            yield
+            self.catch_up()
+        finally:
+            self._take = self.search
 
     def add(self, secrets: Iterable[Secret]) -> None:
         for secret in secrets:

@@ -1,20 +1,31 @@
-"""Run a pattern only where its first word stands, which stringzilla finds much faster than re."""
+"""Quick ways through megabytes of text. stringzilla scans them many times as fast as re does."""
 
 import re
 from collections.abc import Iterator
 from functools import cache
 
-from stringzilla import find
+from stringzilla import count, find, translate
+
+_ALL = bytes(range(256))
+_LOWER = _ALL.lower()
+_DENSE = 400  # where a word recurs within so many bytes, re is the quicker
+_LONG_WORD = b"a" * 20
 
 
 def matches(pattern: bytes, data: bytes) -> Iterator[re.Match[bytes]]:
     """As re.finditer, for a pattern of which every match starts with the same word."""
-    word, at = _first_word(pattern), 0
-    while (at := find(data, word, at)) >= 0:
-        found = _compiled(pattern).match(data, at)
+    word = _first_word(pattern)
+    if (at := find(data, word)) < 0:
+        return
+    compiled = _compiled(pattern)
+    if count(data, word) * _DENSE > len(data):
+        yield from compiled.finditer(data, at)
+        return
+    while at >= 0:
+        found = compiled.match(data, at)
         if found:
             yield found
-        at = found.end() if found else at + 1
+        at = find(data, word, found.end() if found else at + 1)
 
 
 @cache
@@ -25,3 +36,23 @@ def _first_word(pattern: bytes) -> bytes:
 
 
 _compiled = cache(re.compile)
+
+
+def lowered(data: bytes) -> bytes:
+    lower: bytes = translate(data, _LOWER)
+    return lower
+
+
+def long_words(data: bytes, signs: bytes) -> Iterator[tuple[int, int]]:
+    """Where twenty or more letters, digits and `signs` stand in a row."""
+    shape = translate(data, _shapes(signs)) + b" "
+    end = 0
+    while (start := find(shape, _LONG_WORD, end)) >= 0:
+        end = shape.find(32, start)
+        yield start, end
+
+
+@cache
+def _shapes(signs: bytes) -> bytes:
+    """An `a` for each byte of a word, and a space for any other."""
+    return bytes(97 if _ALL[byte : byte + 1].isalnum() or byte in signs else 32 for byte in _ALL)

@@ -9,11 +9,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from cr.render.patterns import long_words
 from cr.render.secret_values import PASSWORD, Secret, is_placeholder, is_words
 
-_LETTERS = bytes(
-    ord("a") if bytes([byte]).isalnum() or byte in b"_-+/" else ord(" ") for byte in range(256)
-)
 _REACH = 100  # how far before the word its name may start
 _KINDS = {
     **dict.fromkeys(("password", "passwords", "passwd", "passphrase", "pass", "pw"), PASSWORD),
@@ -42,8 +40,7 @@ _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def labelled_in(data: bytes, lower: bytes) -> Iterator[Secret]:
-    for word in re.finditer(b"a" * 20 + b"a*", data.translate(_LETTERS)):
-        start, end = word.span()
+    for start, end in long_words(data, b"_-+/"):
         if not _DIGIT.search(data, start, end):
             continue
         start += data[start - 1 : start] == b"\\"  # the letter of an escape

@@ -2,7 +2,7 @@
 
 A pattern that starts with a fixed word is searched for many times faster than any other, so each
 rule starts with one and runs on the text in lower case. The vendors' forms are too many for that.
-They are tried only on the long words, which a copy of the text with one letter for all shows.
+They are tried only on the long words.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from contextlib import suppress
 from functools import cache
 from itertools import chain
 
-from cr.render.patterns import matches
+from cr.render.patterns import long_words, lowered, matches
 from cr.render.secret_forms import FORMS
 from cr.render.secret_labels import labelled_in
 from cr.render.secret_values import (
@@ -30,11 +30,11 @@ from cr.render.secret_values import (
 )
 
 _LONG_VALUE = 300  # names inside a longer one are passed over, or they would be read many times
-_LETTERS = bytes(
-    ord("a") if bytes([byte]).isalnum() or byte in b"_-./+:=~" else ord(" ") for byte in range(256)
-)
+_IN_FORMS = b"_-./+:=~"
+_MOST_REMEMBERED = 50_000
+_harmless: set[bytes] = set()  # long words with no key in them. Most are paths, which recur
 _IN_NAMES = bytes(byte for byte in range(128) if bytes([byte]).isalnum()) + b"_.-"
-_LONG_WORD = b"a" * 20 + b"a*"
+
 # In escaped text a word can follow \n, a colour code or %3D.
 _WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\n[nrt])|(?<=\dm)|(?<=\n(?:3D|20|22|3A)))"
 
@@ -87,12 +87,12 @@ _AS_USER = rb"://([A-Za-z0-9]{20,300})(?::|:x-oauth-basic)?@\w"
 _KEY_LINE = r"(?:(?<=\\n)|(?<![\\A-Za-z0-9+/]))[A-Za-z0-9+/]{16,}={0,2}|[A-Za-z0-9+/]{2,15}=+"
 
 
-def secrets_in(text: str) -> Iterator[Secret]:
-    data = b"\n" + text.encode(errors="replace")
+def secrets_in(text: bytes) -> Iterator[Secret]:
+    data = b"\n" + text
     if b"\x1b" in data:
         yield from _highlighted(data)
         data = _COLOUR.sub(b"", data)
-    lower = data.lower()
+    lower = lowered(data)
     yield from _by_form(data)
     yield from _by_name(data, lower)
     yield from _in_commands(data, lower)
@@ -121,8 +121,11 @@ def _any_form() -> re.Pattern[str]:
 
 
 def _by_form(data: bytes) -> Iterator[Secret]:
-    words = {data[w.start() : w.end()] for w in re.finditer(_LONG_WORD, data.translate(_LETTERS))}
-    for value in _any_form().findall(b"\n".join([b"", *sorted(words)]).decode()) if words else ():
+    words = {data[start:end] for start, end in long_words(data, _IN_FORMS)} - _harmless
+    values = _any_form().findall(b"\n".join([b"", *sorted(words)]).decode()) if words else ()
+    if not values and len(_harmless) < _MOST_REMEMBERED:
+        _harmless.update(word for word in words if len(word) < _LONG_VALUE)
+    for value in values:
         if len(set(value[-16:])) > 4 and not re.search("(?i)xxxxxx|example|your[_-]", value):
             kind = (kind for kind, form in FORMS.items() if re.match(form, value, re.ASCII))
             yield Secret(next(kind), value)
@@ -266,9 +269,10 @@ def _seed_phrases(data: bytes, lower: bytes) -> Iterator[Secret]:
 
 def _private_keys(data: bytes) -> Iterator[Secret]:
     """Line by line, since a key recurs with line numbers, indents or escapes between its lines."""
-    pieces = re.split(rb"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----", data)
-    for piece in pieces[1:]:
-        body, first, done = piece[:20_000].partition(b"-----END")[0].decode(errors="replace"), "", 0
+    starts = [*matches(rb"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----", data)]
+    for start, end in zip(starts, [*map(re.Match.start, starts[1:]), len(data)], strict=False):
+        piece = data[start.end() : min(end, start.end() + 20_000)]
+        body, first, done = piece.partition(b"-----END")[0].decode(errors="replace"), "", 0
         for line in re.finditer(_KEY_LINE, body):
             if line.start() - done > (40 if first else 200):  # the key has ended, or never began
                 break
