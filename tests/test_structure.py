@@ -8,7 +8,10 @@ from pathlib import Path
 from cr.clients.registry import CLIENT_NAMES
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["errors", "cores", "storage", "model", "render", "repair", "clients", "actions", "cli", "commands"]
+LAYERS = [
+    "errors", "cores", "storage", "model", "render", "repair", "clients", "actions", "cli",
+    "commands",
+]  # fmt: skip
 MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts): ast.parse(path.read_text())
     for path in (ROOT / "cr").rglob("*.py")

@@ -34,7 +34,7 @@ _LINES_TO_A_LATE_CALL = 50
 _ON_WINDOWS = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 
 
-class Wanted(NamedTuple):
+class Selection(NamedTuple):
     names: Sequence[str]  # the ends of paths; with none, all files
     until: float | None
     is_start: bool  # the state before the first change
@@ -47,7 +47,7 @@ class Wanted(NamedTuple):
         return any(path.endswith(f"/{end}") for end in ends)
 
 
-def files_of(source: Source, wanted: Wanted) -> list[Json]:
+def files_of(source: Source, wanted: Selection) -> list[Json]:
     """The state of each file that the session changed or saw. `content` is None if it had none."""
     tools = source.reader.file_tools()
     if not tools:
@@ -87,7 +87,7 @@ def _absolute(path: str, folder: str) -> str:
     return str(system.normpath(path if path.startswith("~") else system.join(folder, path)))
 
 
-def _state(path: str, file: FileHistory, wanted: Wanted) -> Json | None:
+def _state(path: str, file: FileHistory, wanted: Selection) -> Json | None:
     file.catch_up()
     kept = file.start if wanted.is_start else file.best
     if not kept:
@@ -117,7 +117,7 @@ def _operations(source: Source, tools: FileTools) -> Iterator[tuple[str, str, Op
     """Each with its time and the working folder, and with the client's copies in between."""
     copies = sorted(tools.copies(source.file, source.opening), reverse=True)
     time, folder = "", source.envelope.folder
-    for data, uses in _uses(source):
+    for data, uses in _uses(source, tools):
         # A damaged line may have been an edit.
         found: list[Operation] = [*tools.of_record(data)] if data is not None else [Unknown("")]
         for use in uses or ():
@@ -132,7 +132,7 @@ def _operations(source: Source, tools: FileTools) -> Iterator[tuple[str, str, Op
         yield from _read_copy(copy, source)
 
 
-def _uses(source: Source) -> Iterator[tuple[Json | None, list[ToolUse] | None]]:
+def _uses(source: Source, tools: FileTools) -> Iterator[tuple[Json | None, list[ToolUse] | None]]:
     """Each record with the calls that it answers, or None if it has no content.
 
     A quick tool's result can stand above its call. It waits for that, and so does all below it.
@@ -152,8 +152,8 @@ def _uses(source: Source) -> Iterator[tuple[Json | None, list[ToolUse] | None]]:
                 uses.append(ToolUse(name, asked, result.text, result.has_failed, data or {}))
         return data, None if results is None else uses
 
-    for _, data, remark in stream.records(source.file):
-        blocks = blocks_of(data) if data and not stream.is_torn(remark) else ()
+    for _, data, remark in stream.records(source.file, tools.wanted):
+        blocks = blocks_of(data) if data and not (remark and stream.is_torn(remark)) else ()
         results: list[Result] = []
         for block in blocks:
             if (kind := type_of(block)) == "tool_use":
@@ -161,6 +161,9 @@ def _uses(source: Source) -> Iterator[tuple[Json | None, list[ToolUse] | None]]:
                     calls[name] = block
             elif kind == "tool_result" and string(block.get("tool_use_id")) not in done:
                 results.append(result_of(block))
+        if not (results or waiting):
+            yield data, [] if blocks else None
+            continue
         waiting.append((data, results if blocks else None))
         while waiting and (
             not (first := waiting[0][1])

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from functools import partial
 from operator import itemgetter
 
-from cr.actions.files import Wanted, files_of
+from cr.actions.files import Selection, files_of
 from cr.actions.source import Source
 from cr.cli.options import ago
 from cr.cli.output import Output, attempt
@@ -41,7 +41,7 @@ _UNFIT = re.compile(
 
 
 def recover(options: Json, folder: str, batches: Iterable[list[Session]], output: Output) -> None:
-    wanted = Wanted(options["--file"], _moment(options), options["--at"] == "start")
+    wanted = Selection(options["--file"], _moment(options), options["--at"] == "start")
     if not folder and not wanted.names:
         raise BadUsage("say where the files go with --output DIR, or pick one with --file PATH")
     output.has_reports = bool(folder)
@@ -55,7 +55,7 @@ def recover(options: Json, folder: str, batches: Iterable[list[Session]], output
                     files.add(report)
         states = files.chosen()
         for name in wanted.names:
-            if not any(Wanted([name], None, False).includes(state["file"]) for state in states):
+            if not any(Selection([name], None, False).includes(state["file"]) for state in states):
                 when = " as it was then" * bool(options["--at"])
                 output.say(f"{name}: these sessions do not hold such a file{when}")
                 output.status = 2
@@ -84,7 +84,7 @@ def _moment(options: Json) -> float | None:
     return moment
 
 
-def _rebuilt(wanted: Wanted, session: Session) -> Json:
+def _rebuilt(wanted: Selection, session: Session) -> Json:
     def work(session: Session) -> Json:
         with Source(session) as source:
             return {"files": files_of(source, wanted)}
@@ -95,7 +95,7 @@ def _rebuilt(wanted: Wanted, session: Session) -> Json:
 class _Files:
     """One state for each path. Contents wait in `store`, since together they can be large."""
 
-    def __init__(self, store: File, wanted: Wanted) -> None:
+    def __init__(self, store: File, wanted: Selection) -> None:
         self.store, self.wanted = store, wanted
         self.states: dict[str, Json] = {}
         self.changed: set[str] = set()

@@ -66,7 +66,9 @@ def exactly(text: str) -> Content:
     if "\r" in text:
         plain = text.replace(CRLF, LF)
         ends = CRLF if "\r" not in plain and plain.replace(LF, CRLF) == text else ODD
-    if not text.isascii() and text.encode(errors="replace") != text.encode(errors="ignore"):
+    try:
+        text.encode()
+    except UnicodeEncodeError:
         ends = ODD
     return Content(plain.split(LF), True, ends, text)
 
@@ -133,28 +135,35 @@ def before(old: Content, hunks: Sequence[Hunk]) -> Content:
     for hunk in (*hunks, *hunks[:-1]):
         new = _with_lines(new, hunk.line, hunk.old)
     # What only a diff has shown may have had tabs.
-    return new if new.lines == old.lines else new._replace(doubt=new.doubt or NEVER_WHOLE)
+    return (
+        new
+        if new is old or new.lines == old.lines
+        else new._replace(doubt=new.doubt or NEVER_WHOLE)
+    )
 
 
-def edited(old: Content, edit: Edit) -> Content:
+def edited(old: Content, edit: Edit, shown: Sequence[Hunk]) -> Content:
     text, doubt = LF.join(old.lines), old.doubt or edit.doubt or UNKNOWN_BYTES * (old.ends == ODD)
-    missed = []
+    lines, missed = old.lines, []
     for replacement in edit.replacements:
         was, now = (side.replace(CRLF, LF) for side in replacement[:2])
-        count = text.count(was) if was else int(not text)
-        if count == 1 or (count and replacement.everywhere):
-            text = text.replace(was, now)
+        at = text.find(was) if was or not text else -1
+        is_once = at >= 0 and not (was and text.find(was, at + len(was)) >= 0)
+        if is_once:
+            lines = _replaced_at(lines, text, at, was, now)
+            text = text[:at] + now + text[at + len(was) :]
+        elif at >= 0 and replacement.everywhere:
+            lines = (text := text.replace(was, now)).split(LF)
         else:
             missed.append(now)
-    lines = text.split(LF)
     doubt = doubt or MISFIT * bool(missed)
-    if not edit.shown:
+    if not shown:
         return _with_pieces(old._replace(lines=lines, raw=None, doubt=doubt), missed)
-    if missed or not _is_as_shown(old.lines, lines, edit.shown):
+    if missed or not _is_as_shown(old.lines, lines, shown):
         # The tool did more than it was asked to: it curled quotes, or removed an emptied line.
         spelling = {_loose(line): line for line in lines}
         lines = list(old.lines)
-        for hunk in reversed(edit.shown):
+        for hunk in reversed(shown):
             if "\t" in text and any(_loose(line) not in spelling for line in hunk.new):
                 doubt = doubt or MISFIT
             start = max(hunk.line - 1, 0)
@@ -163,6 +172,15 @@ def edited(old: Content, edit: Edit) -> Content:
         if is_ambiguous or not lines or bool(lines[-1]) != bool(old.lines[-1]):
             doubt = doubt or MISFIT
     return old._replace(lines=lines or [""], raw=None, doubt=doubt)
+
+
+def _replaced_at(lines: list[str], text: str, at: int, was: str, now: str) -> list[str]:
+    """Only the lines that are touched are made anew: splitting all of `text` takes far longer."""
+    first = text.count(LF, 0, at)
+    end = first + was.count(LF) + 1
+    touched, start = LF.join(lines[first:end]), at - text.rfind(LF, 0, at) - 1
+    new = touched[:start] + now + touched[start + len(was) :]
+    return lines[:first] + new.split(LF) + lines[end:]
 
 
 def _is_as_shown(old: list[str], new: list[str], hunks: Sequence[Hunk]) -> bool:

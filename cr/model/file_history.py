@@ -78,8 +78,8 @@ class FileHistory:
         is_vouched = self._is_watched and isinstance(change, Edit) and change.is_watched
         if self._is_disturbed and not is_vouched:
             old = old._replace(doubt=old.doubt or contents.DISTURBED)
-        if isinstance(change, Edit):
-            old = contents.before(old, change.shown)
+        shown = list(change.shown) if isinstance(change, Edit) else []
+        old = contents.before(old, shown)
         if not self.is_changed:
             self.start = time, None if isinstance(change, Write) and change.is_new else old
         self.is_changed, self.is_moved, self.is_deleted = True, False, isinstance(change, Delete)
@@ -87,7 +87,7 @@ class FileHistory:
         if isinstance(change, Write):
             self.now = contents.written(old, change)
         elif isinstance(change, Edit):
-            self.now = contents.edited(old, change)
+            self.now = contents.edited(old, change, shown)
         elif isinstance(change, Patch):
             self.now = contents.patched(old, change)
         else:

@@ -6,6 +6,7 @@ A path is as the tool got it. A relative one starts at the session's working fol
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from cr.storage.decoding import Wanted
 from cr.storage.lines import File, Json
 
 
@@ -51,7 +52,9 @@ class Edit(NamedTuple):
 
     path: str
     replacements: Sequence[Replacement]
-    shown: Sequence[Hunk] = ()  # the tool's own diff, with `line`. It may have spaces for tabs
+    # The tool's own diff, with `line`. It may have spaces for tabs. It is read once at most, so a
+    # generator saves the work for an edit that a later read makes needless.
+    shown: Iterable[Hunk] = ()
     doubt: str = ""  # why the replacements may not be all that happened
     # The client records it if a file changes after an edit or a whole read.
     is_watched: bool = False
@@ -109,6 +112,8 @@ class ToolUse(NamedTuple):
 
 class FileTools:
     """How a client's tools treat files. One is made for each session, so it may keep notes."""
+
+    wanted: Wanted | None = None  # as Reader.wanted, with the fields that are used here
 
     def __init__(self, transcript_path: str) -> None:
         self.transcript_path = transcript_path

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 
 from cr.model.operations import Shell, ToolUse
 
@@ -30,6 +31,7 @@ def other_tool(use: ToolUse) -> Iterator[Shell]:
         yield Shell(f"tool {use.input}")
 
 
+@lru_cache(256)  # builds and tests are run again and again
 def changes_of(command: str) -> Callable[[str], bool]:
     """A test for whether the command may have changed a file of a given name."""
     bare = _HARMLESS_REDIRECT.sub("", _QUOTED.sub("''", command))

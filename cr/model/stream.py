@@ -34,16 +34,15 @@ class Stream:
         self.on_record: Callable[[Json, Message | None], None] | None = None
         self.on_text: Callable[[str], None] | None = None
 
-    def records(self, file: File) -> Iterator[ReadLine]:
-        """Whole. For messages, fewer fields are decoded."""
-        return self.reader.once_each(self._lines(file, None))
+    def records(self, file: File, wanted: Wanted | None) -> Iterator[ReadLine]:
+        return self.reader.once_each(self._lines(file, wanted))
 
     @staticmethod
     def is_torn(remark: str) -> bool:
         return remark == _TORN
 
     def in_file_order(self, file: File) -> Iterator[Message]:
-        for line, data, remark in self.reader.once_each(self._lines(file, self.reader.wanted)):
+        for line, data, remark in self.records(file, self.reader.wanted):
             if data is None:
                 yield Message(Role.DAMAGE, line, [])
                 continue

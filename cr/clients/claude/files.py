@@ -27,6 +27,7 @@ from cr.model.operations import (
     Write,
 )
 from cr.model.shell import other_tool
+from cr.storage.decoding import Wanted
 from cr.storage.lines import File, Json, mapping, parse, string
 from cr.storage.session import is_uuid
 
@@ -40,6 +41,13 @@ _WRITES_AS_GIVEN = (2, 1, 154)  # from here on at the latest; older ones keep a 
 
 
 class ClaudeFiles(FileTools):
+    wanted = Wanted(
+        "type parentUuid timestamp cwd version operation content toolUseResult",
+        message=Wanted("content"),
+        attachment=Wanted("type prompt filename truncated content hookEvent command"),
+        data=Wanted("hookEvent command"),
+    )
+
     def of_use(self, use: ToolUse) -> Iterator[Operation]:
         asked, done = mapping(use.input), mapping(use.data.get("toolUseResult"))
         path = string(asked.get("file_path") or asked.get("notebook_path"))
@@ -65,7 +73,8 @@ class ClaudeFiles(FileTools):
             yield Unknown(path)
 
     def of_record(self, data: Json) -> Iterator[Operation]:
-        yield from map(Shell, _commands_in(data))
+        for command in _commands_in(data):
+            yield Shell(command)
         attachment = data.get("attachment")
         if type(attachment) is dict and (path := string(attachment.get("filename"))):
             if attachment.get("type") == "edited_text_file":
@@ -95,12 +104,14 @@ class ClaudeFiles(FileTools):
 
 def _commands_in(data: Json) -> list[str]:
     """What ran without a tool call: a hook, which is often a formatter, or the user's `!`."""
-    if data.get("type") == "system":
+    kind = data.get("type")
+    if kind == "system":
         return _HOOK.findall(string(data.get("content")))
-    if data.get("type") == "user":
-        return _TYPED.findall(string(mapping(data.get("message")).get("content")))
-    event = mapping(data.get("attachment") or data.get("data"))
-    return [string(event.get("command"))] if "hookEvent" in event else []
+    if kind == "user":
+        said = mapping(data.get("message")).get("content")
+        return _TYPED.findall(said) if type(said) is str else []
+    event = data.get("attachment") or data.get("data")
+    return [string(event.get("command"))] if type(event) is dict and "hookEvent" in event else []
 
 
 def _number(value: Any) -> int:
@@ -174,20 +185,19 @@ def _edit(path: str, asked: Json, done: Json, version: tuple[int, ...]) -> Itera
     yield from _original(path, done)
     if replacements and not replacements[0].old:  # this makes a new file
         yield Write(path, "", is_new=True)
-    has_tabs = any("\n\t" in f"\n{each.old}\n{each.new}" for each in replacements)
     patch = done.get("structuredPatch")
-    hunks = [_hunk(mapping(hunk), has_tabs) for hunk in patch] if type(patch) is list else []
+    hunks = patch if type(patch) is list else []
     is_unsure = not hunks and any(
         _may_be_stripped(path, each.new) or not (each.new or each.old.endswith("\n"))
         for each in replacements
     )
-    yield Edit(
-        path,
-        replacements,
-        hunks,
-        _UNRECORDED * is_unsure,
-        bool(hunks) and version >= _RECORDS_CHANGES,
-    )
+    is_watched = bool(hunks) and version >= _RECORDS_CHANGES
+    yield Edit(path, replacements, _hunks(hunks, replacements), _UNRECORDED * is_unsure, is_watched)
+
+
+def _hunks(recorded: list[Any], replacements: list[Replacement]) -> Iterator[Hunk]:
+    has_tabs = any("\n\t" in f"\n{each.old}\n{each.new}" for each in replacements)
+    yield from (_hunk(mapping(hunk), has_tabs) for hunk in recorded)
 
 
 def _hunk(hunk: Json, has_tabs: bool) -> Hunk:

@@ -49,7 +49,7 @@ class PiFiles(FileTools):
             write = Write(path, asked["content"], details.get("created") is True)
             yield Unknown(path) if use.output.startswith("Appended") else write
         elif use.name == "edit":
-            yield Edit(path, list(_replacements(asked)), list(_hunks(string(details.get("diff")))))
+            yield Edit(path, list(_replacements(asked)), _hunks(string(details.get("diff"))))
 
     def of_record(self, data: Json) -> Iterator[Operation]:
         """A command that the user ran."""
