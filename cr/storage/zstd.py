@@ -1,10 +1,10 @@
-"""Zstandard, in which clients keep large rows and archives, and the store its routine copies."""
+"""Zstandard, in which clients keep archives, and the store its routine copies."""
 
 import sys
 from collections.abc import Iterable, Iterator
 
 from cr.errors import Trouble
-from cr.storage.lines import CHUNK, MAX_LINE, File
+from cr.storage.lines import CHUNK, File
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -12,15 +12,6 @@ else:
     from backports import zstd
 
 MAX_ARCHIVE = 8 << 30
-
-
-def decompress_row(frame: bytes) -> tuple[bytes, bool]:
-    """What the frame holds, and whether that is all of it."""
-    decompressor = zstd.ZstdDecompressor()
-    try:
-        return decompressor.decompress(frame, MAX_LINE), decompressor.eof
-    except zstd.ZstdError:
-        return b"", False
 
 
 def compress(pieces: Iterable[bytes]) -> Iterator[bytes]:

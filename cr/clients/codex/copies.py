@@ -53,7 +53,7 @@ def once_each(lines: Iterator[ReadLine]) -> Iterator[ReadLine]:
 
     for line in lines:
         number, data, _ = line
-        kind, payload = type_of(data), payload_of(data or {})
+        kind, payload = (data.get("type"), payload_of(data)) if data else (None, {})
         if kind == "response_item":
             if held:
                 held[:] = [each for each in held if not is_copy(each[1]["payload"], payload)]

@@ -39,7 +39,8 @@ _BAD_EXIT = r"(?m)^(Process exited with code|Exit code:) -?[1-9]"
 
 
 def payload_of(data: Json) -> Json:
-    return mapping(data.get("payload"))
+    payload = data.get("payload")
+    return payload if type(payload) is dict else {}
 
 
 def items_of(data: Json) -> list[Json]:

@@ -1,20 +1,23 @@
 """OpenClaw's SQLite store. A session's rows are read as JSONL, and written from it."""
 
-import hashlib
 import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from typing import NamedTuple
 
+import zstandard
+
 from cr.errors import Refusal, Trouble
-from cr.storage.lines import File, mapping, parse, spool, string
+from cr.storage.lines import MAX_LINE, File, mapping, parse, spool, string
 from cr.storage.storage import BeforeSwap, Measure, Storage
-from cr.storage.zstd import decompress_row
 
 KNOWN_SCHEMA = 23
+# The standard library sets up a context for each frame, which takes twice as long as unpacking it.
+_ZSTD = zstandard.ZstdDecompressor()
+_STEP = 4096  # of a frame. So many bytes unpack to about MAX_LINE at most
 _COLUMNS = "event_json, created_at, event_zstd, event_utf8_bytes, navigation_json"
 
 
@@ -127,9 +130,15 @@ def _rows(db: sqlite3.Connection, session: str, limit: int = -1) -> Iterator[tup
 
 
 def _unpacked(frame: bytes) -> bytes:
-    text, is_whole = decompress_row(frame)
+    stream, text = _ZSTD.decompressobj(), bytearray()
+    with suppress(zstandard.ZstdError):
+        for at in range(0, len(frame), _STEP):
+            text += stream.decompress(frame[at : at + _STEP])
+            if stream.eof or len(text) > MAX_LINE:
+                break
     # A frame that cannot be read goes along, so that a backup holds all there was.
-    return text if is_whole else text + b"\0unreadable Zstandard frame: " + frame.hex().encode()
+    rest = b"" if stream.eof else b"\0unreadable Zstandard frame: " + frame.hex().encode()
+    return bytes(text) + rest
 
 
 def _check_schema(db: sqlite3.Connection) -> None:
@@ -144,6 +153,7 @@ def _check_schema(db: sqlite3.Connection) -> None:
 
 def _replace(path: str, session: str, old: File, new: File) -> None:
     """In one transaction. A row that stays keeps its columns, compressed or not."""
+    import hashlib
 
     from cr.clients.openclaw.derived import rebuild
 
