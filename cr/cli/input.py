@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 import stat
 import sys
+import time
 from binascii import a2b_base64
 from collections.abc import Iterator
 
+from cr import cores
 from cr.cli.terminal import is_terminal
 from cr.errors import BadUsage
 from cr.storage.lines import Json, mapping, parse, string
@@ -16,6 +18,8 @@ from cr.storage.lines import Json, mapping, parse, string
 Target = tuple[str, Json]
 
 MAX_TARGET = 16 << 20
+_MOST_WAITING = 1000
+_PAUSE = 0.02  # seconds without input, after which its writer is taken to be idle
 _TRANSCRIPT = "standard input looks like a transcript. To read it as one, give - as the target"
 
 
@@ -33,7 +37,38 @@ def read_targets(arguments: list[str], null: bool) -> Iterator[list[Target]]:
     """In batches, as they arrive: work starts before the input ends."""
     if arguments:
         yield [(argument, {}) for argument in arguments]
-        return
+    elif cores.spare():
+        yield from _gathered(_arrivals(null))
+    else:
+        yield from (batch for batch in _arrivals(null) if batch is not None)
+
+
+def _gathered(arrivals: Iterator[list[Target] | None]) -> Iterator[list[Target]]:
+    """One at a time while the command before this one keeps a core busy, and then all the rest.
+
+    Each batch starts its own workers and waits for the slowest, so many small ones waste time.
+    """
+    from select import select
+
+    def has_more() -> bool:
+        return bool(select([sys.stdin], [], [], 0)[0])
+
+    waiting: list[Target] = []
+    for batch in arrivals:
+        if batch == []:
+            yield []
+        waiting += batch or ()
+        deadline = time.monotonic() + _PAUSE
+        while waiting and (len(waiting) >= _MOST_WAITING or not has_more()):
+            count = 1 if len(waiting) < _MOST_WAITING and time.monotonic() < deadline else None
+            yield waiting[:count]
+            del waiting[:count]
+    if waiting:
+        yield waiting
+
+
+def _arrivals(null: bool) -> Iterator[list[Target] | None]:
+    """What each read of standard input brings. None if it completes no line."""
     separator = b"\0" if null else b"\n"
     rest = spread = b""
     while sys.stdin is not None:
@@ -51,8 +86,7 @@ def read_targets(arguments: list[str], null: bool) -> Iterator[list[Target]]:
                 line, spread = spread, b""
             if line.strip():
                 batch += _target(line)
-        if any(line.strip() for line in lines):
-            yield batch
+        yield batch if any(line.strip() for line in lines) else None
         if not chunk:
             return
 
