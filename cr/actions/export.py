@@ -20,8 +20,7 @@ from cr.render.safe import inert
 from cr.render.text import as_jsonl, as_plain_text
 from cr.storage.decoding import expect
 from cr.storage.lines import File, Json
-from cr.storage.session import ARCHIVE, Session
-from cr.storage.writes import safe_name
+from cr.storage.session import ARCHIVE, Session, safe_name
 
 if TYPE_CHECKING:
     from cr.actions.page import Page

@@ -9,9 +9,9 @@ from stringzilla import find
 
 from cr.clients.registry import all_clients, client_named
 from cr.errors import Trouble
+from cr.storage.joined import as_utf8
 from cr.storage.lines import File, chunks
 from cr.storage.session import Session
-from cr.storage.utf8 import as_utf8
 
 LABELS = ("api-error", "aborted", "interrupted")
 # As Reader.markers, for those that all clients leave.

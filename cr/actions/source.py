@@ -14,11 +14,10 @@ from cr.errors import Trouble
 from cr.model.reader import Envelope
 from cr.model.transcript import Transcript
 from cr.render.safe import in_sequence
-from cr.storage.joined import Stretch, is_packed, joined, packed, unpacked
+from cr.storage.joined import Stretch, as_utf8, is_packed, joined, packed, unpacked
 from cr.storage.lines import CHUNK, File, Json, parse_exactly, read_lines
 from cr.storage.salvage import salvage
 from cr.storage.session import ARCHIVE, SESSION, SUBAGENT, Session, is_uuid
-from cr.storage.utf8 import as_utf8
 
 if TYPE_CHECKING:
     from cr.repair.case import Repairs

@@ -15,11 +15,11 @@ from cr.errors import Refusal
 from cr.render.safe import shell_command
 from cr.storage.backups import Shelf
 from cr.storage.index import RESTORE
+from cr.storage.joined import as_utf8
 from cr.storage.lines import File, Json, chunks, spool
 from cr.storage.session import SESSION, Session
 from cr.storage.step import Step
 from cr.storage.store import has_grown_from, local
-from cr.storage.utf8 import as_utf8
 from cr.storage.writes import create, make_folders, starts_with
 
 

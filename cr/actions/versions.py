@@ -15,9 +15,9 @@ from cr.model.reader import Role
 from cr.model.record import DAMAGED, ERROR, POINTER, PROGRESS, Record
 from cr.model.transcript import Transcript
 from cr.repair.editor import TreeEditor
+from cr.storage.joined import as_utf8
 from cr.storage.lines import File, Json, encode, parse_exactly, read_lines
 from cr.storage.salvage import salvage
-from cr.storage.utf8 import as_utf8
 
 _TORN = TORN_MARK.encode()
 

@@ -15,8 +15,8 @@ from cr.cli.workers import in_parallel
 from cr.errors import FAILURES, explain
 from cr.render.labels import counts_in_words, plural
 from cr.storage.lines import File, Json
-from cr.storage.session import Session
-from cr.storage.writes import Draft, make_folders, refuse_taken, safe_name
+from cr.storage.session import Session, safe_name
+from cr.storage.writes import Draft, make_folders, refuse_taken
 
 
 class Exporter:

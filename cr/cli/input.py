@@ -6,7 +6,6 @@ import os
 import stat
 import sys
 import time
-from binascii import a2b_base64
 from collections.abc import Iterator
 
 from cr import cores
@@ -121,7 +120,11 @@ def _exists(line: bytes) -> bool:
 
 
 def _exact(path: str, as_base64: object) -> str:
+    if not isinstance(as_base64, str):
+        return path
+    from binascii import a2b_base64
+
     try:
-        return os.fsdecode(a2b_base64(as_base64)) if isinstance(as_base64, str) else path
+        return os.fsdecode(a2b_base64(as_base64))
     except ValueError:
         return path

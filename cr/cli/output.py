@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-from binascii import b2a_base64
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TextIO
 
@@ -69,12 +68,13 @@ class Output:
     def _write(self, report: Json) -> None:
         path = report["path"]
         if not path.isascii() and path.encode(errors="replace").decode() != path:
+            from binascii import b2a_base64
+
             report["path_base64"] = b2a_base64(os.fsencode(path), newline=False).decode()
         self.stream.buffer.write(encode_line(report))
         self.stream.buffer.flush()
 
     def _trouble(self, report: Json) -> None:
-
         codes = [p["code"] for p in report.get("problems", ()) if p["effect"] != "note"]
         if self.json:
             self._write(
@@ -84,7 +84,6 @@ class Output:
             print(f"{printable(report['path'])}: {' '.join(codes)}", file=self.stream, flush=True)
 
     def say(self, message: str) -> None:
-
         print(f"cr-{self.command}: {printable(message)}", file=sys.stderr, flush=True)
 
     def remark(self, message: str) -> None:

@@ -1,7 +1,5 @@
 """The interface to a client: where its sessions live, how they are read, how they are repaired."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Container, Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -19,6 +17,6 @@ class Client(NamedTuple):
     reader: Reader
     # Imports the replay, the editor and the rules, which a scan or an export has no need of.
     # None for a client whose sessions can be read, but not checked.
-    repairs: Callable[[], Repairs] | None = None
+    repairs: Callable[[], "Repairs"] | None = None
     # Given the ids that are on disk, finds the other sessions of which the client has kept a trace.
     deleted: Callable[[Container[str]], Iterable[Session]] | None = None

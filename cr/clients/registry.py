@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cache
-from importlib import import_module
 
 from cr.clients.client import Client
 from cr.errors import Trouble
@@ -21,7 +20,7 @@ CLIENT_NAMES = tuple(_MODULES)
 def client_named(name: str | None) -> Client:
     if name not in _MODULES:
         raise Trouble(f"no client is known by the name {name!r}")
-    found: Iterable[Client] = import_module(_MODULES[name]).CLIENTS
+    found: Iterable[Client] = __import__(_MODULES[name], fromlist=["CLIENTS"]).CLIENTS
     return next(client for client in found if client.name == name)
 
 

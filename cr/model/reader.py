@@ -1,7 +1,5 @@
 """How a client spells its records. A reader alone gives scan, search, export and backup."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import Enum
@@ -116,7 +114,7 @@ class Reader(ABC):
         """For a format that stores some things twice, or only in its bookkeeping."""
         return lines
 
-    def file_tools(self) -> type[FileTools] | None:
+    def file_tools(self) -> "type[FileTools] | None":
         """Imports what tells the files that a session wrote, which only their export needs."""
         return None
 

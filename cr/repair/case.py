@@ -1,7 +1,5 @@
 """What a rule is given: a transcript, its replay, and what its client is like."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -53,6 +51,9 @@ class Habits(NamedTuple):
     refuses_big_images: bool = False  # by itself, whatever its provider takes
     chains_results: bool = False  # parallel results hang one below the other, not from their calls
     drops_open_calls: bool = False  # and sends the rest of their reply
+
+
+Rule = Callable[["Case"], Iterable[Finding]]
 
 
 class Repairs(NamedTuple):
@@ -131,7 +132,6 @@ class Case:
         return self.replay.goes_to_anthropic or self._names_a_message
 
 
-Rule = Callable[[Case], Iterable[Finding]]
 # Gives the blocks that take a block's place, or None to leave it.
 Mender = Callable[[Any], list[Any] | None]
 

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from cr.model.record import FILLER, Record
 from cr.model.replay import Replay
 from cr.model.tokens import estimate
-from cr.repair.apply import apply
 from cr.repair.case import Case, Rule
 from cr.repair.finding import Finding
 from cr.repair.plan import Plan
@@ -76,6 +75,8 @@ class _Engine:
         return self.case.wishes.tidy and not is_inherited
 
     def _apply(self, findings: list[Finding]) -> None:
+        from cr.repair.apply import apply
+
         case = self.case
         edits = [edit for finding in findings for edit in finding.edits]
         altering = [f for f in findings if f.alters_content or PROBLEMS[f.code].alters_content]

@@ -28,8 +28,9 @@ from cr.storage.copies import PACKED, PLAIN, Digest
 from cr.storage.index import LABELLED, OWNER, ROUTINE, adopt_strays, load, new_index
 from cr.storage.joined import packed
 from cr.storage.lines import File, Json, chunks, encode
+from cr.storage.session import safe_name
 from cr.storage.store import INDEX, folders_by_id, folders_of, local, portable
-from cr.storage.writes import Draft, has_draft, make_folders, safe_name
+from cr.storage.writes import Draft, has_draft, make_folders
 
 SHARED = "_shared"  # in place of an id, for files that belong to no one session
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 
 from cr.errors import Trouble
 from cr.storage.lines import CHUNK, File, Json, chunks, encode, parse, spool
-from cr.storage.writes import safe_name
+from cr.storage.session import safe_name
 
 PLAIN, PACKED = ".bak", ".bak.zst"
 # A label is a skippable frame, which every decompressor passes over. It ends in its own length.

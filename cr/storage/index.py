@@ -9,8 +9,8 @@ from contextlib import suppress
 from cr.errors import Trouble
 from cr.storage.copies import PACKED, digest_of, label_of, name_in
 from cr.storage.lines import Json
+from cr.storage.session import safe_name
 from cr.storage.store import INDEX, read_index
-from cr.storage.writes import safe_name
 
 FORMAT = 2
 ROUTINE, REPAIR, RESTORE = "backup", "repair", "restore"  # why a copy was made

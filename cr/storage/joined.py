@@ -1,13 +1,15 @@
-"""Files that are read as something else: unpacked, cut short, or one after another."""
+"""Files that are read as something else: unpacked, as UTF-8, cut short, or one after another."""
 
+import codecs
 import io
+import json
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from itertools import islice
 from typing import Any, NamedTuple
 
-from cr.storage.lines import CHUNK, File, spool
+from cr.storage.lines import CHUNK, File, chunks, spool
 
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
@@ -27,6 +29,20 @@ def unpacked(file: File, lines: int | None = None) -> AbstractContextManager[Fil
 
     # A piece can be as short as one of Zstandard's blocks, which may hold no line's end.
     return spool(islice(decompress_file(file), lines and lines * 8))
+
+
+def as_utf8(file: File, stack: ExitStack) -> tuple[File, str]:
+    """The file itself, or one that `stack` will close; and the encoding that it had."""
+    if is_packed(file):
+        return stack.enter_context(unpacked(file)), "utf-8"
+    file.seek(0)
+    start = file.read(4)
+    # Zeros at the start are damage, and would pass for UTF-32.
+    encoding = json.detect_encoding(start.lstrip(b"\0") if start[:2] == b"\0\0" else start)
+    if encoding.startswith("utf-8"):
+        return file, "utf-8"
+    texts = codecs.iterdecode(chunks(file), encoding, "replace")
+    return stack.enter_context(spool(text.encode() for text in texts)), encoding
 
 
 def packed(pieces: Iterable[bytes]) -> Iterator[bytes]:

@@ -62,3 +62,8 @@ def failed(name: str, why: str) -> Session:
 
 def is_uuid(text: str) -> bool:
     return bool(_UUID.fullmatch(text)) and [*map(len, text.split("-"))] == [8, 4, 4, 4, 12]
+
+
+def safe_name(name: str) -> str:
+    """A file name from text that a transcript may have supplied."""
+    return re.sub(r"[^A-Za-z0-9.-]", "_", name).lstrip(".-")[:100] or "session"

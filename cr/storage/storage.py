@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from cr.errors import Refusal, Trouble
 from cr.storage.lines import CHUNK, File, chunks, spool
-from cr.storage.writes import Draft, clear_draft
 
 STDIN = "-"
 
@@ -92,6 +91,8 @@ class FileStorage(Storage):
         before_swap: BeforeSwap,
         stamp: Callable[[str], None] | None = None,
     ) -> None:
+        from cr.storage.writes import Draft
+
         with Draft(self.path) as draft:
             self.check_writable(seen)
             draft.write(pieces)
@@ -107,6 +108,8 @@ class FileStorage(Storage):
             draft.replace()
 
     def clear_leftovers(self) -> None:
+        from cr.storage.writes import clear_draft
+
         clear_draft(self.path)
 
 

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import os
 import sys
-from binascii import crc32
 from functools import cache
 
 from cr.storage.lines import File, Json, parse
-from cr.storage.writes import safe_name
+from cr.storage.session import safe_name
 
 INDEX = "index.json"
 _EDGE = 4096
@@ -69,6 +68,8 @@ def local(place: str) -> str:
 
 def outline(file: File, size: int | None = None) -> list[int]:
     """A size, and a checksum of the two ends of that many bytes. Appending does not change it."""
+    from binascii import crc32
+
     size = file.seek(0, os.SEEK_END) if size is None else size
     checksum = 0
     for start in (0, max(size - _EDGE, 0)):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import errno
 import os
-import re
 import sys
 import time
 from collections.abc import Callable, Iterable
@@ -157,11 +156,6 @@ def rename(old: str, new: str) -> None:
 def refuse_taken(path: str) -> None:
     if os.path.lexists(path):
         raise FileExistsError(errno.EEXIST, "The name is taken", path)
-
-
-def safe_name(name: str) -> str:
-    """A file name from text that a transcript may have supplied."""
-    return re.sub(r"[^A-Za-z0-9.-]", "_", name).lstrip(".-")[:100] or "session"
 
 
 def make_folders(path: str) -> None:

@@ -15,9 +15,9 @@ from cr.errors import Refusal, Trouble
 from cr.model.blocks import as_blocks
 from cr.model.times import seconds, timestamp
 from cr.storage.lines import Json, encode, mapping, string
-from cr.storage.session import ARCHIVE, SESSION, Session
+from cr.storage.session import ARCHIVE, SESSION, Session, safe_name
 from cr.storage.storage import FileStorage
-from cr.storage.writes import Draft, create, safe_name
+from cr.storage.writes import Draft, create
 
 STATE_NAMES = (".openclaw", ".clawdbot", ".moltbot", ".moldbot")
 STALE_LOCK_SECONDS = 30 * 60

@@ -3,7 +3,6 @@
 import io
 import re
 import sys
-from binascii import a2b_base64
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -47,6 +46,8 @@ def _size_of(block: Any) -> int:
 
 
 def _decoded(payload: str) -> bytes:
+    from binascii import a2b_base64
+
     try:
         data = a2b_base64(payload)
     except ValueError:
