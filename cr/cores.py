@@ -90,6 +90,10 @@ class Fork:
         os.close(writing)
         self.pipe = open(reading, "rb", buffering=0)  # noqa: SIM115
 
+    @property
+    def has_started(self) -> bool:
+        return self.pid > 0
+
     def fileno(self) -> int:
         return self.pipe.fileno()
 
@@ -104,7 +108,7 @@ class Fork:
         global _spare
         _spare += 1
         self.pipe.close()
-        if self.pid > 0:
+        if self.has_started:
             with suppress(OSError):  # it is gone already if cr was started with SIGCHLD ignored
                 os.kill(self.pid, _SIGKILL)
                 os.waitpid(self.pid, 0)

@@ -108,12 +108,16 @@ class Commands:
         stdin = stdin.encode() if isinstance(stdin, str) else stdin
         return Result(subprocess.run(argv, input=stdin, capture_output=True, timeout=120))
 
+    def after(self, setup, name, *arguments, stdin=b""):
+        """A command that starts with these lines of Python."""
+        program = f"import os, sys, cr.cli.launch\n{setup}\ncr.cli.launch.launch({name!r})"
+        return self.run([sys.executable, "-c", program, *arguments], stdin)
+
     def opened(self, name, *arguments, stdin=b""):
         """The paths that a command opens."""
-        program = f"""import sys, cr.cli.launch
-sys.addaudithook(lambda event, args: event == "open" and print("open", args[0], file=sys.stderr))
-cr.cli.launch.launch({name!r})"""
-        lines = self.run([sys.executable, "-c", program, *arguments], stdin).err.splitlines()
+        hook = 'lambda event, args: event == "open" and print("open", args[0], file=sys.stderr)'
+        result = self.after(f"sys.addaudithook({hook})", name, *arguments, stdin=stdin)
+        lines = result.err.splitlines()
         assert lines
         return [line.removeprefix("open ") for line in lines]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -21,20 +21,25 @@ _FAILED = "the search for secrets was cut short, perhaps for lack of memory"
 @contextmanager
 def studying(mask: Mask, size: int) -> Iterator[Callable[[str], None]]:
     """Gives what takes each text. Afterwards the mask knows the secrets in all of them."""
-    if size < _WORTH_A_FORK or not cores.spare():
+    with _handing_over(mask) if size > _WORTH_A_FORK and cores.spare() else nullcontext():
         yield mask.study
-        mask.catch_up()
-        return
+    mask.catch_up()
+
+
+@contextmanager
+def _handing_over(mask: Mask) -> Iterator[None]:
     mask.catch_up()
     reading, writing = os.pipe()
     with cores.Fork(_found(mask, reading, writing)) as fork:
         os.close(reading)
         try:
-            with open(writing, "wb") as pipe, mask.handing_over(partial(cores.send, pipe)):
-                yield mask.study
+            with open(writing, "wb") as pipe:
+                take = partial(cores.send, pipe) if fork.has_started else mask.search
+                with mask.handing_over(take):
+                    yield
         except BrokenPipeError:
             raise Trouble(_FAILED) from None
-        if (found := fork.answer()) is None:
+        if (found := fork.answer() if fork.has_started else []) is None:
             raise Trouble(_FAILED)
         mask.add_plain(found)
 

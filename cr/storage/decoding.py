@@ -1,8 +1,9 @@
 """Which library turns a line into an object. All three give the same, but at different speeds.
 
 The standard library is there at once, and the others take as long to import as it takes to read two
-megabytes. So it goes first. Later, msgspec takes over, which can skip the fields that a reader does
-not want. What either refuses goes to orjson, whose refusal is the cue to look closer at a line.
+megabytes. So it goes first. Later, orjson takes over, or msgspec once a reader has said which
+fields it wants: skipping the rest takes a fifth less time. What any of them refuses goes to orjson,
+whose refusal is the cue to look closer at a line.
 """
 
 from __future__ import annotations
@@ -66,13 +67,18 @@ def decoder(wanted: Wanted | None = None) -> Decoder:
 
 
 def quick_encoder(otherwise: Callable[[Any], bytes]) -> Callable[[Any], bytes]:
-    """That of msgspec, if it is in use already. It raises ValueError or TypeError."""
-    msgspec = sys.modules.get("msgspec")
-    return msgspec.json.encode if msgspec else otherwise
+    """That of a library which is in use already. It raises ValueError or TypeError."""
+    if msgspec := sys.modules.get("msgspec"):
+        return msgspec.json.encode  # type: ignore[no-any-return]
+    return sys.modules["orjson"].dumps if "orjson" in sys.modules else otherwise
 
 
 @cache
 def _quick(wanted: Wanted | None) -> Decoder:
+    if not (wanted or "msgspec" in sys.modules):
+        import orjson
+
+        return orjson.loads
     import msgspec
 
     return msgspec.json.Decoder(wanted.as_type() if wanted else Any).decode

@@ -9,6 +9,7 @@ import os
 import platform
 import shlex
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -30,10 +31,7 @@ RIVALS = {
 OURS = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 PROJECT = ".claude/projects/-home-dev-app"
 FILE = f"{PROJECT}/{inputs.SESSION}.jsonl"
-FLOOR = """import glob, orjson
-for path in glob.glob(".claude/projects/*/*.jsonl"):
-    for line in open(path, "rb", buffering=1 << 16):
-        orjson.loads(line)"""
+FLOOR = shlex.join([sys.executable, str(Path(__file__).resolve().with_name("floor.py"))])
 DIAGNOSE = "claude-rescue diagnose .claude/projects"
 FRESH = "rm -rf out .local .cache .claude/.git .claude/*.db*; git init -q .claude"
 RECOVER = "claude-file-recovery extract-files --claude-dir .claude --output out"
@@ -79,6 +77,16 @@ STORES = {
     "SQLite": ".openclaw/agents/main/agent/*.sqlite",
     "Codex": ".codex/sessions/*/*/*/*.jsonl",
 }
+
+
+def floor_of(job, home):
+    if job == "check 26 MB":  # the client itself reads from the last compaction on
+        data = (home / FILE).read_bytes()
+        start = data.rfind(b"\n", 0, data.rfind(b"compact_boundary")) + 1
+        return f"{FLOOR} files {start}"
+    if job == "check a tree":  # the scan that feeds it needs a core too
+        return f"cr-scan --all > /dev/null & {FLOOR} files; wait"
+    return f"{FLOOR} {'small' if job == 'check 50 KB' else 'files'}"
 
 
 class Bench:
@@ -132,7 +140,7 @@ class Bench:
             home = self.standard(input_name)
             cr = self.ours(ours, home)
             rival = Job(theirs, home, path, cr.before)
-            floor = Job(shlex.join([sys.executable, "-c", FLOOR]), home, OURS)
+            floor = Job(floor_of(name, home), home, OURS)
             in_turns([rival, cr, floor], self.rounds)
             median, spread = ratio(rival, cr)
             times = " ".join(f"{job.median * 1000:5.0f} ms" for job in (rival, cr, floor))
@@ -161,10 +169,12 @@ class Bench:
             jobs = [self.ours(COMMANDS[name].format(store), home) for store in STORES.values()]
             in_turns([claude, *jobs], self.rounds)
             cells = [f"{ratio(job, claude)[1]} {job.megabytes:3.0f} MB" for job in jobs]
-            print(f"{name:8} {'  '.join(cells)}")
+            print(f"{name:8} {'  '.join(cells)}  against {claude.median * 1000:.0f} ms")
+        unpack = [f"{FLOOR} rows {STORES['SQLite']}"] * self.rounds
+        times = [float(subprocess.check_output(line, shell=True, cwd=home)) for line in unpack]
+        print(f"fetching and unpacking the rows alone: {statistics.median(times) * 1000:.0f} ms")
 
     def ways(self, _):
-
         print(f"{'ms':16}" + "".join(f"{way:>10}" for way in WAYS))
         for size in ("small", "big"):
             for name, command in COMMANDS.items():

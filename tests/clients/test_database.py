@@ -1,10 +1,11 @@
 import json
 import os
+import random
 from pathlib import Path
 
 import pytest
 from tables import database, rows, sql
-from talk import OTHER, SESSION, ClawTalk, markers, put
+from talk import OTHER, SESSION, ClawTalk, markers, put, text
 
 MAIN = f"session_id = '{SESSION}'"
 DAMAGE = {
@@ -117,3 +118,18 @@ def test_a_file_that_is_no_database(cr):
     path = put(b"not a database" * 100, "openclaw-agent.sqlite", ".openclaw/agents/main/agent")
     result = cr("check", path)
     assert (result.status, result.report["status"]) == (2, "unreadable")
+
+
+def test_a_compressed_row_of_any_size_is_read_whole_or_refused(cr):
+    talk = ClawTalk()
+    talk.user()
+    talk.reply(text(said := random.Random(1).randbytes(200_000).hex()))
+    path = database(talk)
+    assert said in cr("export", path).out
+    sql(path, "UPDATE transcript_events SET event_zstd = ? WHERE seq = 2", endless_frame())
+    assert "line 3: longer than the limit" in cr.sh(f"ulimit -v 2500000; cr-check {path}").err
+
+
+def endless_frame():
+    """A header, and 100,000 blocks that each repeat one byte 131,072 times: 13 GB."""
+    return b"\x28\xb5\x2f\xfd\x00\x58" + b"\x02\x00\x10x" * 100_000

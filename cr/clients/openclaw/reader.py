@@ -28,7 +28,6 @@ from cr.model.record import (
     Record,
 )
 from cr.model.survey import survey
-from cr.storage.decoding import Wanted
 from cr.storage.lines import File, Json, mapping, search_back, string
 
 if TYPE_CHECKING:
@@ -49,15 +48,6 @@ _MESSAGE_FIELDS = {
 
 
 class PiReader(Reader):
-    wanted = Wanted(
-        "type id parentId timestamp cwd appendMode targetId firstKeptEntryId summary content"
-        " replacement",
-        message=Wanted(
-            "role content api provider model stopReason errorMessage toolCallId toolName isError"
-            " command output excludeFromContext",
-            usage=Wanted(""),
-        ),
-    )
     markers = {
         b"stopReason": {
             rb'"stopReason" ?: ?"error"': "api-error",

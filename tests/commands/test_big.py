@@ -1,0 +1,142 @@
+"""Big inputs take other ways: several processes, and fewer fields. The results are the same."""
+
+from itertools import pairwise
+
+import pytest
+from talk import SAMPLES, SESSION, ClawTalk, Talk, load, markers
+
+CORES = "import cr.cores; cr.cores.allow({})"
+NO_FORK = CORES.format(3) + "\ndef fork(): raise BlockingIOError()\nos.fork = fork"
+WAYS = {"alone": CORES.format(1), "shared": CORES.format(3), "no fork to be had": NO_FORK}
+each_way = pytest.mark.parametrize("way", WAYS.values(), ids=WAYS)
+
+
+def long_talk():
+    """Over 5 MB, in 1,400 lines."""
+    talk = Talk()
+    for _ in range(200):
+        talk.turn()
+        talk.user(toolUseResult="é" * 13_000)
+    return talk
+
+
+@each_way
+def test_faults_all_over_a_file_are_found_and_mended(cr, way):
+    talk = long_talk()
+    whole = markers(talk.dump())
+    talk.records[700]["parentUuid"] = "gone"
+    talk.records[1393]["message"]["content"] += " \ud83d"
+    lines = talk.dump().splitlines(keepends=True)
+    lines[1000:1002] = [lines[1000].rstrip() + lines[1001]]
+    lines[300] = lines[300].rstrip() + b"\r\n\n"
+    path = talk.save()
+    path.write_bytes(b"".join(lines).rstrip())
+    report = cr.after(way, "check", "--full", path).report
+    found = {problem["code"]: problem["line"] for problem in report["problems"]}
+    assert found == {
+        "dangling-parent": 702, "glued-lines": 1002, "lone-surrogate": 1394,
+        "no-final-newline": 1400, "moved": None,
+    }  # fmt: skip
+    assert (report["stats"]["lines"], report["stats"]["bytes"]) == (1400, path.stat().st_size)
+    assert cr.after(way, "fix", path).report["action"] == "fixed"
+    assert markers(cr.sent(path)) == whole
+    cr.leaves(path)
+
+
+@each_way
+def test_a_refusal_names_the_true_line(cr, way):
+    path = long_talk().save()
+    path.write_bytes(path.read_bytes() + b'{"a":' + b"[" * 2000 + b"\n")
+    assert f"{path}: line 1401: nested deeper" in cr.after(way, "check", path).err
+
+
+@each_way
+def test_a_link_into_a_long_run_of_progress_holds(cr, way):
+    talk = Talk(1)
+    rows = [talk.add("progress", data="x" * 100) for _ in range(12_000)]
+    talk.leaf = rows[11_000]["uuid"]
+    talk.turn()
+    report = cr.after(way, "check", "--full", talk.save()).report
+    assert (report["messages"], report["stats"]["lines"]) == ({"replayed": 12, "lost": 0}, 12_012)
+
+
+@each_way
+def test_a_secret_is_masked_long_before_its_clue(cr, way):
+    talk = long_talk()
+    talk.records[0]["message"]["content"] = "Try zebra7Crossing"
+    talk.use(talk.call(), "DB_PASSWORD=zebra7Crossing")
+    result = cr.after(way, "export", "--format", "markdown", talk.save())
+    assert (result.status, "Try [masked password]" in result.out) == (0, True)
+
+
+@pytest.mark.posix
+def test_nothing_is_exported_if_the_search_for_secrets_dies(cr):
+    dies = "import cr.render.masking as m; m.Mask.search = lambda *_: os._exit(1)"
+    result = cr.after(f"{WAYS['shared']}\n{dies}", "export", "-f", "markdown", long_talk().save())
+    assert (result.status, result.out) == (2, "")
+    assert "the search for secrets was cut short" in result.err
+
+
+def test_a_repair_of_a_big_file_reports_what_a_full_check_would(cr):
+    talk = long_talk()
+    talk.compact()
+    talk.turn()
+    talk.result({"id": "toolu_gone"})
+    talk.error("API Error: 529 Overloaded")
+    talk.turn()
+    path = talk.save()
+    report = cr("fix", "--tidy", path).report
+    assert report["action"] == "fixed"
+    assert report["problems"] == cr("check", "--full", path).report["problems"] != []
+    assert load(path)[:1408] == talk.records[:1408]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "check --full",
+        "fix --diff",
+        "export --tools --thinking --format jsonl",
+        "export --tools --format markdown",
+        "export --format html",
+        "export --format files --output {}",
+    ],
+)
+def test_skipping_fields_changes_nothing(cr, command):
+    samples = sorted(SAMPLES.rglob("*.jsonl"))
+    name, *options = command.split()
+
+    def run(setup, folder):
+        result = cr.after(setup, name, *(word.format(folder) for word in options), *samples)
+        return result.out.replace(folder, "")
+
+    big = "import cr.storage.decoding as d; d.expect(1 << 30)"
+    small = "import cr.storage.decoding as d; d._SMALL = 1 << 40"
+    assert run(big, "folder-1") == run(small, "folder-2") != ""
+
+
+@pytest.mark.parametrize("before", range(0, 21, 4))
+def test_a_marker_is_found_across_the_end_of_a_chunk(cr, before):
+    talk = Talk()
+    talk.user("HERE[Request interrupted by user]")
+    padding = "x" * ((1 << 18) - talk.dump().index(b"HERE") - before)
+    talk.records[0]["message"]["content"] = f"{padding}[Request interrupted by user]"
+    talk.save()
+    assert cr("scan", "--errors").report["markers"] == ["interrupted"]
+
+
+def test_targets_that_trickle_in_come_out_in_order(cr):
+    paths = [str(Talk(1, session=f"{n:08}{SESSION[8:]}").save()) for n in range(100)]
+    text = "\n".join(paths)
+    cuts = [0, 10, 500, len(text) - 900, len(text) - 5, len(text)]  # in the middle of lines
+    writes = "; sleep 0.1; ".join(f"printf '{text[a:b]}'" for a, b in pairwise(cuts))
+    assert [r["path"] for r in cr.sh(f"({writes}) | cr-check --jobs 3").reports] == paths
+
+
+def test_a_bad_byte_in_a_field_that_is_never_sent_still_stops_openclaw(cr):
+    talk = ClawTalk(1)
+    talk.user()["details"] = "x" * 2_000_000 + "HERE"
+    talk.turn()
+    path = talk.save()
+    path.write_bytes(talk.dump().replace(b"HERE", b"\xff"))
+    cr.mends(path, "invalid-utf8")
