@@ -34,6 +34,7 @@ ENDINGS = {
     "handoff": "handoff.md",
 }
 FOR_OTHERS = ("markdown", "html", "handoff")  # these mask secrets unless told not to
+SELF_CONTAINED = ("text", "markdown", "jsonl")  # no session's output depends on those before it
 _BATCH = 1 << 16
 # Messages of up to so many characters wait in memory. More than that are read a second time.
 _MOST_HELD, _PER_MESSAGE = 16 << 20, 600

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import io
 import os
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, groupby
 
-from cr.actions.export import Export, ExportOptions, new_mask, study
+from cr.actions.export import SELF_CONTAINED, Export, ExportOptions, new_mask, study
 from cr.actions.source import Source
 from cr.cli.output import Output, attempt
 from cr.cli.workers import in_parallel
@@ -17,6 +18,8 @@ from cr.render.labels import counts_in_words, plural
 from cr.storage.lines import File, Json
 from cr.storage.session import Session, safe_name
 from cr.storage.writes import Draft, make_folders, refuse_taken
+
+_MOST_IN_MEMORY = 8 << 20
 
 
 class Exporter:
@@ -59,23 +62,39 @@ class Exporter:
         export, out = Export(self.options, self.mask, self.is_studied), sys.stdout.buffer
         output.has_reports = False
         total: Counter[str] = Counter()
-        damaged = []
-        for session in chain.from_iterable(self.batches):
-            report = self._add(export, session, out)
+        damaged, exported = [], 0
+        for report in chain.from_iterable(self._in_turn(export, b, out) for b in self.batches):
             out.flush()
             if "error" in report:
                 output.emit(report, show=False)
                 continue
+            exported += 1
             total.update(counts := report.get("counts", {}))
-            if counts.get("malformed"):
-                damaged.append(f"{session.path}: {plural(counts['malformed'], 'malformed line')}")
+            if count := counts.get("malformed"):
+                damaged.append(f"{report['path']}: {plural(count, 'malformed line')}")
         export.finish(out)
         out.flush()
-        for line in damaged if export.sessions > 1 else ():
+        for line in damaged if exported > 1 else ():
             output.remark(line)
         if total:
-            sessions = f"{export.sessions:,} sessions, " * (export.sessions > 1)
+            sessions = f"{exported:,} sessions, " * (exported > 1)
             output.remark(sessions + counts_in_words(total))
+
+    def _in_turn(self, export: Export, sessions: list[Session], out: File) -> Iterator[Json]:
+        """Small sessions are rendered on all cores, and wait in memory for their turn."""
+
+        def rendered(session: Session) -> Json:
+            report = self._add(export, session, memory := io.BytesIO())
+            return report | {"rendered": memory.getvalue()}
+
+        can_wait = len(sessions) > 1 and self.options.format in SELF_CONTAINED
+        for is_small, run in groupby(sessions, lambda s: can_wait and _is_small(s)):
+            if not is_small:
+                yield from (self._add(export, session, out) for session in run)
+                continue
+            for report in in_parallel(rendered, list(run)):
+                out.write(report.pop("rendered"))
+                yield report
 
     def to_file(self, path: str) -> list[Json]:
         return self._to_file(chain.from_iterable(self.batches), path, False)
@@ -120,6 +139,11 @@ class Exporter:
                     draft.target = os.path.join(os.path.dirname(path), export.file_name(session))
                 draft.create()
             return draft.target
+
+
+def _is_small(session: Session) -> bool:
+    """The size of a pipe or of an archive says nothing of how much it holds."""
+    return 0 < session.measure.size < _MOST_IN_MEMORY and not session.path.endswith(".zst")
 
 
 def as_one_file(reports: Iterable[Json]) -> Iterator[Json]:

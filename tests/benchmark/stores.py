@@ -83,6 +83,7 @@ def codex(home, megabytes):
     turn = records[23:41]
     output = next(r["payload"] for r in turn if r["payload"].get("type") == "function_call_output")
     output["output"] += " lorem ipsum" * 800
+    counts = [r["payload"]["info"] for r in turn if r["payload"].get("type") == "token_count"]
     name = f"rollout-2026-01-01T00-00-00-{records[0]['payload']['id']}.jsonl"
     path = home / "sessions/2026/01/01" / name
     path.parent.mkdir(parents=True)
@@ -90,6 +91,8 @@ def codex(home, megabytes):
         file.write(sample.read_bytes())
         count = len(records)
         while file.tell() < megabytes * 1e6:
+            for info in counts:  # as in the other clients' sessions, usage grows
+                info["last_token_usage"]["input_tokens"] = 20_000 + count * 20 % 200_000
             for record in turn:
                 line = orjson.dumps(record | {"ordinal": count}) + b"\n"
                 file.write(line.replace(b':"call_', b':"call_%d' % ((count - len(records)) // 18)))

@@ -140,3 +140,14 @@ def test_a_bad_byte_in_a_field_that_is_never_sent_still_stops_openclaw(cr):
     path = talk.save()
     path.write_bytes(talk.dump().replace(b"HERE", b"\xff"))
     cr.mends(path, "invalid-utf8")
+
+
+@pytest.mark.parametrize("format", ["text", "markdown", "jsonl"])
+def test_many_sessions_are_exported_in_their_order(cr, format):
+    talks = [Talk(1, f"{n:08}{SESSION[8:]}", first_marker=10 * n + 1) for n in range(80)]
+    talks[40].user(toolUseResult="x" * 9_000_000)
+    paths = [talk.save() for talk in talks]
+    paths.insert(60, "gone.jsonl")
+    result = cr.after(WAYS["shared"], "export", "--tools", "--format", format, *paths)
+    assert markers(result.out) == [mark for talk in talks for mark in markers(talk.dump())]
+    assert (result.status, "80 sessions, " in result.err) == (2, True)

@@ -138,13 +138,14 @@ class CodexReader(Reader):
         return items.typed_words(text)
 
     def once_each(self, lines: Iterator[ReadLine]) -> Iterator[ReadLine]:
-        for number, data, remark in copies.once_each(lines):
+        for line in copies.once_each(lines):
+            number, data, remark = line
             if data and data.get("type") == "compacted":  # the prompts in it were read before
                 yield number, data | {"payload": {}}, remark
                 if summary := string(payload_of(data).get("message")):
                     yield number, data | {"payload": {"message": summary}}, remark
             else:
-                yield number, data, remark
+                yield line
 
     def file_tools(self) -> type[FileTools]:
         from cr.clients.codex.files import CodexFiles
@@ -190,14 +191,13 @@ def said_items(data: Json) -> list[Json]:
 def _failure(event: Json) -> str:
     kind = event.get("type")
     error = event.get("error") if kind == "task_complete" else event if kind == "error" else None
-    return string(mapping(error).get("message"))
+    return string(mapping(error).get("message")) if error else ""
 
 
 def _describe_event(record: Record, event: Json) -> None:
     kind = event.get("type")
     if kind == USAGE:
         record.group = USAGE if event.get("info") else None
-
     elif kind == ABORTED:
         record.group = ABORTED
     elif kind == "thread_rolled_back":

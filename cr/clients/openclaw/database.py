@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from functools import cache
 from typing import NamedTuple
 
@@ -130,15 +130,18 @@ def _rows(db: sqlite3.Connection, session: str, limit: int = -1) -> Iterator[tup
 
 
 def _unpacked(frame: bytes) -> bytes:
-    stream, text = _ZSTD.decompressobj(), bytearray()
-    with suppress(zstandard.ZstdError):
+    stream, pieces, size = _ZSTD.decompressobj(), [], 0
+    try:
         for at in range(0, len(frame), _STEP):
-            text += stream.decompress(frame[at : at + _STEP])
-            if stream.eof or len(text) > MAX_LINE:
+            pieces.append(stream.decompress(frame[at : at + _STEP]))
+            if stream.eof:
+                return b"".join(pieces)
+            if (size := size + len(pieces[-1])) > MAX_LINE:
                 break
+    except zstandard.ZstdError:
+        pass
     # A frame that cannot be read goes along, so that a backup holds all there was.
-    rest = b"" if stream.eof else b"\0unreadable Zstandard frame: " + frame.hex().encode()
-    return bytes(text) + rest
+    return b"".join([*pieces, b"\0unreadable Zstandard frame: ", frame.hex().encode()])
 
 
 def _check_schema(db: sqlite3.Connection) -> None:
