@@ -61,10 +61,9 @@ def new_mask(options: ExportOptions) -> Mask | None:
 def study(source: Source, mask: Mask) -> None:
     """Find the secrets in all that the session holds, whatever is exported of it."""
     stream = Stream(source.reader)
-    stream.on_text = mask.study
-    for _ in messages_of(source, stream):
-        pass
-    mask.catch_up()
+    with studying(mask, source.stat.st_size) as stream.on_text:
+        for _ in messages_of(source, stream):
+            pass
 
 
 class Export:

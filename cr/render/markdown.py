@@ -20,6 +20,7 @@ _INLINE = re.compile(
 )
 
 
+_PLAIN_FENCE = r"(?m)^(`{3,})[^`\n]*$(?s:.*?)(?:\n(?P<end> {0,3}\1`*[ \t]*)$|\Z)"
 _ESCAPES = {ord(sign): f"\\{sign}" for sign in "\\`*_<[]"}
 
 
@@ -77,7 +78,27 @@ def contained(text: str) -> str:
         return text
     if not has_fence:
         return _escaped(text)
-    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return _around_plain_fences(text) or _around_fences(text)
+
+
+def _around_plain_fences(text: str) -> str:
+    """Empty unless all start at the margin and are closed. Most do, and the parser loads slowly."""
+    pieces, done = [], 0
+    for fence in re.finditer(_PLAIN_FENCE, text):
+        if not fence["end"]:
+            return ""
+        pieces += [text[done : fence.start()], fence[0]]
+        done = fence.end()
+    pieces.append(text[done:])
+    if any("```" in prose or "~~~" in prose for prose in pieces[::2]):
+        return ""
+    pieces[::2] = map(_escaped, pieces[::2])
+    return "".join(pieces)
+
+
+def _around_fences(text: str) -> str:
+    lines = text.split("\n")
     tokens = _block_parser().parse("\n".join([*lines, "", "end"]))
     pieces, done = [], 0
     for token in tokens:

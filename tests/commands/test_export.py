@@ -1,4 +1,5 @@
 import os
+import random
 
 import pytest
 from damage import image, png
@@ -189,3 +190,15 @@ def test_openclaws_wrappers_are_not_the_users_words(cr, wrapped):
     assert [row["role"] for row in cr("export", "-f", "jsonl", talk.save()).reports] == [
         "notice", "user",
     ]  # fmt: skip
+
+
+def test_no_arrangement_of_fences_lets_html_out_of_a_message(cr):
+    lines = ["```", "```", "````", "```py", "``` a`b", "   ```", "    ```", "\t```", "~~~", "- x"]
+    lines += ["> q", "", "<b>", "<b>", "    <b>"]
+    talk, draw = Talk(), random.Random(1)
+    for _ in range(400):
+        talk.user("Said\n\n" + "\n".join(draw.choices(lines, k=6)))
+    talk.user("```\n<kept>\n```\n<i>")
+    html = MarkdownIt("commonmark").render(cr("export", "-f", "markdown", talk.save()).out)
+    assert (html.count("<h2>User</h2>"), "<b>" in html) == (401, False)
+    assert html.endswith("<pre><code>&lt;kept&gt;\n</code></pre>\n<p>&lt;i&gt;</p>\n")
