@@ -97,7 +97,7 @@ def _plain(text: str) -> str:
 
 
 def _is_blank(value: Any) -> bool:
-    return not (value.strip() if isinstance(value, str) else value)
+    return not value.strip() if isinstance(value, str) else value in (None, [], {})
 
 
 def _fields(data: Json) -> Iterator[tuple[tuple[str, ...], Any]]:

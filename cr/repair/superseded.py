@@ -69,6 +69,7 @@ class Superseded:
         if verdict is None:
             resumed = islice(self.line, self.places[fork] + 1 if fork else 0, None)
             verdict = self._starts_afresh(resumed) and self._starts_afresh(reversed(trail))
+            verdict &= bool(fork or not trail[-1].parent)  # a broken link is no rewind
         self.verdicts |= dict.fromkeys(trail, verdict)
         return verdict
 

@@ -68,6 +68,13 @@ def test_a_rewind_that_the_client_follows_stands_through_another_repair(cr):
     assert markers(cr.sent(path)) == ALL[4:]
 
 
+def test_leaf_goes_back_and_forth_between_two_roots(cr):
+    path = restarted().save()
+    for line, sent in ((5, ALL[:4]), (9, ALL[4:])):
+        assert cr("fix", "--leaf", str(line), path).report["action"] == "fixed"
+        assert markers(cr.sent(path)) == sent
+
+
 def test_a_summary_that_gives_way_to_a_later_one_is_a_risk(cr):
     talk = ClawTalk(1)
     talk.compact()
@@ -114,3 +121,57 @@ def test_a_garbled_time_does_not_send_a_line_to_the_top(cr):
     path = spoilt(talk, lambda lines: lines[::-1])
     cr.mends(path, "line-order")
     assert markers(cr.sent(path)) == markers(talk.dump())
+
+
+@pytest.mark.parametrize("parent", [None, "gone"])
+def test_an_appended_copy_that_differs_in_one_line_does_not_become_the_end(cr, parent):
+    talk = ClawTalk(3)
+    older = dump(talk.records[:8])
+    talk.records[4]["parentId"] = parent
+    path = spoilt(talk, lambda lines: [*lines, older])
+    cr.mends(path, "line-order")
+    assert markers(cr.sent(path)) == markers(talk.dump())
+
+
+def test_a_copy_stays_if_a_worse_version_would_count_without_it(cr):
+    talk = ClawTalk(2)
+    worse = dump([talk.records[2] | {"type": None}])
+    path = spoilt(talk, lambda lines: [*lines[:5], worse, *lines[5:], *lines[:4]])
+    cr.mends(path, "line-order")
+    assert markers(cr.sent(path)) == markers(talk.dump())
+
+
+@pytest.mark.parametrize("version", ["2.1.154", "2.0.76"])
+def test_a_torn_line_goes_by_its_parent_and_not_by_its_neighbours_time(cr, version):
+    talk = Talk(3, version=version)
+    line = dump(talk.records[5:6])
+    torn = line[: line.index(b'"uuid"')]
+    path = spoilt(talk, lambda lines: [*lines[6:12], *lines[:5], *lines[12:], torn])
+    cr.mends(path, "line-order")
+    assert markers(cr.sent(path)) == markers(talk.dump())
+
+
+def test_a_root_with_no_time_goes_by_its_child(cr):
+    talk = restarted()
+    del talk.records[5]["timestamp"]
+    path = spoilt(talk, lambda lines: lines[::-1])
+    cr.mends(path, "line-order")
+    assert markers(cr.sent(path)) == ALL
+
+
+@pytest.mark.parametrize("listed", [False, True])
+def test_a_turn_that_a_compaction_kept_keeps_an_id_that_it_shares(cr, listed):
+    talk = Talk(2)
+    talk.compact([kept := talk.turn(0)], listed)
+    talk.turn()
+    talk.records[5]["uuid"] = kept["uuid"]
+    talk.records[-6]["parentUuid"] = "gone"
+    path = talk.save()
+    cr.mends(path, "dangling-parent")
+    assert kept["message"]["content"][0]["text"] in cr.sent(path)
+
+
+def test_a_flag_of_the_wrong_type_can_be_made_false(cr):
+    talk = ClawTalk(1)
+    talk.records[3]["message"]["isError"] = "word"
+    cr.mends(talk.save(), "bad-record")

@@ -52,7 +52,9 @@ def duplicate_ids(case: Case) -> Iterator[Finding]:
     if spoilt := [r for group in holders.values() for r in _spoilt_copies(case, group)]:
         yield from (Finding("duplicate-lines", r, [Drop(r)], witnesses=[]) for r in spoilt)
         return
-    new_ids = {r: new for group in holders.values() for r, new in _new_ids(case, group)}
+    boundary = next((r for r in reversed(records) if r.kind is BOUNDARY), None)
+    groups = (_keeper_first(case, group, boundary) for group in holders.values() if group[1:])
+    new_ids = {r: new for group in groups for r, new in _new_ids(case, group)}
     shared = {record.id for record in new_ids}
     edits: dict[Record, list[Edit]] = {r: [SetId(r, new)] for r, new in new_ids.items()}
     for record in records:
@@ -86,6 +88,15 @@ def _new_ids(case: Case, holders: list[Record]) -> Iterator[tuple[Record, str]]:
             originals[record] = case.transcript.new_id("duplicate", record)
         if originals[original]:
             yield record, originals[original]
+
+
+def _keeper_first(case: Case, holders: list[Record], boundary: Record | None) -> list[Record]:
+    """The first keeps its id, unless the last compaction means another by it."""
+    name = f'"{holders[0].id}"'.encode(errors="replace")
+    if not (boundary and name in case.transcript.bytes_of(boundary)):
+        return holders
+    keeper = max(holders, key=partial(_nearness, boundary))
+    return sorted(holders, key=lambda record: record is not keeper)
 
 
 def _nearness(child: Record, parent: Record) -> tuple[bool, bool, str, int]:
@@ -189,6 +200,8 @@ def _accidental_roots(case: Case) -> set[Record]:
         if record.parent is None and not (is_moved or record.flags & SUMMARY):
             roots.append(record)
             is_prompted = False
+        elif record.parent is None and is_moved:
+            unproven.append(record)
         is_prompted |= record.is_prompt
         if not record.is_model_reply:
             continue
@@ -221,17 +234,20 @@ def _usage_fell(replay: Replay, earlier: Record, later: Record) -> bool:
 
 
 def _cutting_off(case: Case, roots: list[Record]) -> set[Record]:
-    """The roots that would hide turns which the client sends from the file as it stands.
+    """The root above the leaf, if it hides turns that the client sends from the file as stored.
 
     Damage can keep a resume on the turns before a root. Mending it must not cost those turns.
     """
-    if not (roots and case.applied):
+    replay, mended = case.replay, case.transcript
+    if not (roots and case.applied and replay.leaf) or case.wishes.leaf is not None:
         return set()
-    mended = case.transcript
+    root = chain_to(replay.leaf, replay.parents)[0]
+    if root not in roots:
+        return set()
     stored = type(mended)(mended.file, mended.reader, mended.session)
-    kept = {record.id for record in case.replay.order}
-    hidden = [r for r in case.repairs.replay(stored, None).order if r.id not in kept]
-    return {root for root in roots if any(r.time < root.time for r in hidden)}
+    kept = {record.id for record in replay.order}
+    hidden = (r for r in case.repairs.replay(stored, None).order if r.id not in kept)
+    return {root} if any("" < r.time < root.time or not root.time for r in hidden) else set()
 
 
 def _needed(replay: Replay, parents: Parents) -> set[Record]:

@@ -16,7 +16,7 @@ from operator import attrgetter
 
 from cr.model.record import BOUNDARY, DELIBERATE, HEADER, POINTER, SIDECHAIN, Kind, Record
 from cr.model.replay import Parents, Replay, cycles
-from cr.model.times import seconds
+from cr.model.times import just_after, seconds
 from cr.model.transcript import Transcript
 from cr.repair.case import Case
 from cr.repair.edits import Drop, Edit, place_all
@@ -40,7 +40,10 @@ def scrambled_lines(case: Case) -> Iterator[Finding]:
     edits: list[Edit] = [*map(Drop, copies)]
     ordered = [record for record in records if record not in copies]
     times = [r.time for r in ordered if r.kind.is_message and nodes.get(r.id or "") is r]
-    is_unsorted = early or (copies and times != sorted(times))
+    # A repeat that differs from its original stays, and a resume must not start from it.
+    end = next((r for r in reversed(ordered) if r.kind.is_node and r.id), None)
+    ends_in_a_repeat = end and nodes[end.id or ""] is not end
+    is_unsorted = early or (copies and (ends_in_a_repeat or times != sorted(times)))
     if is_unsorted and (by_writing := _in_order_of_writing(ordered, nodes)) != ordered:
         edits += place_all(ordered := by_writing, None)
     elif not any(record.id for record in copies) or _ends_at_the_newest(case.replay, nodes):
@@ -160,11 +163,22 @@ def _exact_copies(transcript: Transcript) -> set[Record]:
                 copies.add(record)
             else:
                 alike.append(record)
-    return copies
+    return copies - _last_words(transcript, copies)
+
+
+def _last_words(transcript: Transcript, copies: set[Record]) -> set[Record]:
+    """The last record with an id counts, so a copy stays if another version would take over."""
+    last = {r.id: r for r in transcript.records if r.id and r.kind.is_node}
+    heirs = {r.id: r for r in transcript.records if r not in copies}
+    return {
+        record
+        for record in copies.intersection(last.values())
+        if transcript.bytes_of(record).rstrip() != transcript.bytes_of(heirs[record.id]).rstrip()
+    }
 
 
 def _in_order_of_writing(records: list[Record], nodes: dict[str, Record]) -> list[Record]:
-    keys = _keys(nodes)
+    keys = _keys(nodes, _times(records, nodes))
     children = Counter(r.parent for r in nodes.values() if r.kind.is_node)
     start, end = ("", -1), ("~", 0)
     places: dict[Record, tuple[_Key, int]] = {}
@@ -185,7 +199,21 @@ def _in_order_of_writing(records: list[Record], nodes: dict[str, Record]) -> lis
     return sorted(records, key=places.__getitem__)
 
 
-def _keys(nodes: dict[str, Record]) -> dict[Record, _Key]:
+def _times(records: list[Record], nodes: dict[str, Record]) -> dict[Record, str]:
+    """When each was written. Empty for one that can only be placed after its parent."""
+    times = {r: r.time if seconds(r.time) else "" for r in nodes.values()}
+    # A torn line that had lost its time was given that of its neighbour, who may be anyone.
+    for above, record in pairwise(r for r in records if r.kind.is_node):
+        if record.offset < 0 and record.parent in nodes and record.time == just_after(above.time):
+            times[record] = ""
+    for record in nodes.values():  # with no time and no parent, it goes by a child
+        parent = nodes.get(record.parent or "")
+        if parent and not times[parent] and _above(parent) not in nodes:
+            times[parent] = times[record]
+    return times
+
+
+def _keys(nodes: dict[str, Record], times: dict[Record, str]) -> dict[Record, _Key]:
     keys: dict[Record, _Key] = {}
     parents = {r: nodes.get(_above(r) or "") for r in nodes.values()}
     # Where a link is broken anyway, one that points forward in both file and time may be too.
@@ -196,17 +224,14 @@ def _keys(nodes: dict[str, Record]) -> dict[Record, _Key]:
         while above and above not in keys and above not in trail:
             trail[below := above] = None
             above = parents[below]
-            if above and is_damaged and _points_forward(below, above):
+            is_forward = above and above.rank > below.rank and times[above] > times[below] > ""
+            if is_forward and is_damaged:
                 above = None
         time, steps = keys.get(above, ("", 0)) if above else ("", 0)
         for below in reversed(trail):
-            is_later = below.time > time and seconds(below.time)
-            time, steps = keys[below] = (below.time, 0) if is_later else (time, steps + 1)
+            is_later = times[below] > time
+            time, steps = keys[below] = (times[below], 0) if is_later else (time, steps + 1)
     return keys
-
-
-def _points_forward(record: Record, parent: Record) -> bool:
-    return parent.rank > record.rank and parent.time > record.time and bool(seconds(record.time))
 
 
 def _loops(parents: Parents) -> bool:
