@@ -11,7 +11,7 @@ from itertools import islice
 
 from cr.model.record import ASSISTANT, DAMAGED, DELIBERATE, LINK, SUMMARY, TORN, Record
 from cr.model.tree import Tree
-from cr.repair.edits import Link
+from cr.repair.edits import Link, SetId
 from cr.repair.plan import Plan
 from cr.storage.lines import parse
 
@@ -93,4 +93,4 @@ class Superseded:
     def _linked_anew(self) -> set[Record]:
         """For a record out of a damaged line, which has no earlier self to be compared with."""
         edits = (edit for finding in self.plan.applied for edit in finding.edits)
-        return {edit.record for edit in edits if isinstance(edit, Link)}
+        return {edit.record for edit in edits if isinstance(edit, Link | SetId)}

@@ -178,7 +178,7 @@ def _last_words(transcript: Transcript, copies: set[Record]) -> set[Record]:
 
 
 def _in_order_of_writing(records: list[Record], nodes: dict[str, Record]) -> list[Record]:
-    keys = _keys(nodes, _times(records, nodes))
+    keys = _keys(nodes, _times(nodes))
     children = Counter(r.parent for r in nodes.values() if r.kind.is_node)
     start, end = ("", -1), ("~", 0)
     places: dict[Record, tuple[_Key, int]] = {}
@@ -199,13 +199,13 @@ def _in_order_of_writing(records: list[Record], nodes: dict[str, Record]) -> lis
     return sorted(records, key=places.__getitem__)
 
 
-def _times(records: list[Record], nodes: dict[str, Record]) -> dict[Record, str]:
+def _times(nodes: dict[str, Record]) -> dict[Record, str]:
     """When each was written. Empty for one that can only be placed after its parent."""
     times = {r: r.time if seconds(r.time) else "" for r in nodes.values()}
-    # A torn line that had lost its time was given that of its neighbour, who may be anyone.
-    for above, record in pairwise(r for r in records if r.kind.is_node):
-        if record.offset < 0 and record.parent in nodes and record.time == just_after(above.time):
-            times[record] = ""
+    # A torn line that had lost its time was put just after its neighbour, who may be anyone.
+    salvaged = [r for r in nodes.values() if r.offset < 0 and r.parent in nodes]
+    borrowed = {just_after(r.time) for r in nodes.values()} if salvaged else set()
+    times |= {record: "" for record in salvaged if record.time in borrowed}
     for record in nodes.values():  # with no time and no parent, it goes by a child
         parent = nodes.get(record.parent or "")
         if parent and not times[parent] and _above(parent) not in nodes:
