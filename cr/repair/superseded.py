@@ -69,7 +69,8 @@ class Superseded:
         if verdict is None:
             resumed = islice(self.line, self.places[fork] + 1 if fork else 0, None)
             verdict = self._starts_afresh(resumed) and self._starts_afresh(reversed(trail))
-            verdict &= bool(fork or not trail[-1].parent)  # a broken link is no rewind
+            if not fork and not self._compaction_came_to_light:  # a broken link is no rewind
+                verdict &= not any(top.parent for top in (trail[-1], *self.line[:1]))
         self.verdicts |= dict.fromkeys(trail, verdict)
         return verdict
 

@@ -175,3 +175,11 @@ def test_a_flag_of_the_wrong_type_can_be_made_false(cr):
     talk = ClawTalk(1)
     talk.records[3]["message"]["isError"] = "word"
     cr.mends(talk.save(), "bad-record")
+
+
+def test_a_garbled_session_id_does_not_keep_a_link_broken(cr):
+    talk = Talk(3)
+    talk.records[6] |= {"parentUuid": "gone", "sessionId": talk.session.replace("-", "{", 1)}
+    path = talk.save()
+    cr.mends(path, "dangling-parent")
+    assert markers(cr.sent(path)) == markers(talk.dump())

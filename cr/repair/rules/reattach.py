@@ -66,7 +66,9 @@ class _Reattacher:
         # A fork changes the session id, and the old one never comes back.
         shared = self.lanes.get(side, [])
         is_fork = shared and record.parent and self.last_seen[shared[-1].session] < record.rank
-        return shared if is_fork else []
+        # If only other sessions' records hang from it, its own session id is garbled.
+        is_stray = record in self.with_children and self.last_seen.get(session) == record.rank
+        return shared if is_fork or (is_stray and record.parent) else []
 
     def _candidates(self, record: Record, lane: list[Record]) -> Iterator[Record]:
         if above := self._past_unknown(record):
