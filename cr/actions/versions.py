@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import ExitStack
 from io import BytesIO
-from operator import itemgetter
+from operator import attrgetter
 from typing import NamedTuple
 
 from cr.clients.registry import client_named
@@ -133,21 +133,22 @@ class Versions(ExitStack):
     def dropped_from(self, transcript: Transcript) -> set[str]:
         """The same for a repair, reading only the lines that it changed."""
         same = [record for record in transcript.records if record.raw is None]
-        spans = sorted(((r.offset, r.offset + r.size) for r in same), key=itemgetter(0))
         gone: set[str] = set()
         at = 0
-        for start, end in [*spans, (transcript.size, 0)]:
-            if start > at:
-                gone.update(x.key for x in self._lines(transcript.file, at, start) if x.is_said)
-            at = end
-        new = BytesIO(b"".join(record.raw or b"" for record in transcript.records if gone))
-        gone -= {line.key for line in self._lines(new)}
-        return gone - {_named(record) for record in same} if gone and self.tree else gone
+        for record in [*sorted(same, key=attrgetter("offset")), Record(transcript.size, 0, 0)]:
+            if record.offset > at:
+                lines = self._lines(transcript.file, at, record.offset)
+                gone.update(line.key for line in lines if line.is_said)
+            at = record.offset + record.size
+        if gone:
+            new = BytesIO(b"".join([record.raw for record in transcript.records if record.raw]))
+            gone -= {line.key for line in self._lines(new)}
+        return gone.difference(map(_named, same)) if gone and self.tree else gone
 
 
 def _named(record: Record) -> str:
     """What a repair saved of a torn line does not stand for the whole one."""
-    return f"{record.id} {record.time}{' torn' * (_TORN in (record.raw or b''))}"
+    return f"{record.id} {record.time}{' torn' if record.raw and _TORN in record.raw else ''}"
 
 
 def _holding(raw: bytes) -> Record:

@@ -45,11 +45,10 @@ class Tree:
 
     def climb(self, record: Record | None, seen: set[Record]) -> Iterator[Record]:
         """A record and its ancestors, up to one in `seen`, to which they are added."""
-        above = self.above
         while record is not None and record not in seen:
             seen.add(record)
             yield record
-            record = above(record)
+            record = self.above(record)
 
     def above(self, record: Record) -> Record | None:
         return self.nodes.get(record.parent) if record.parent else self.before.get(record)
@@ -58,9 +57,11 @@ class Tree:
         """What is replayed and all that led to it, with the calls and results beside the chain."""
         line: set[Record] = set()
         deque(self.climb(replay.leaf, line), 0)
-        replies = _replies_in(line)
-        line.update([r for r in self.nodes.values() if r not in line and self._reply(r) in replies])
-        return line.union(replay.order)
+        if len(line) < len(self.nodes):
+            replies, others = _replies_in(line), [r for r in self.nodes.values() if r not in line]
+            line.update([record for record in others if self._reply(record) in replies])
+        line.update(replay.order)
+        return line
 
     def beside(self, line: set[Record]) -> set[Record]:
         """The parallel calls and results that belong to the replies in `line`."""

@@ -23,6 +23,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain
 
+from cr import cores
 from cr.storage import copies as stored
 from cr.storage.copies import PACKED, PLAIN, Digest
 from cr.storage.index import LABELLED, OWNER, ROUTINE, adopt_strays, load, new_index
@@ -33,6 +34,7 @@ from cr.storage.store import INDEX, folders_by_id, folders_of, local, portable
 from cr.storage.writes import Draft, has_draft, make_folders
 
 SHARED = "_shared"  # in place of an id, for files that belong to no one session
+_BIG = 4 << 20
 
 
 def folder_name(id: str, place: str) -> str:
@@ -180,8 +182,9 @@ class Shelf:
         digest = Digest(copy["bytes"] for copy in earlier)
         copy: Json = {"mode": stat.st_mode & 0o7777, "modified": modified or stat.st_mtime}
         copy |= {"saved": int(time.time()), "reason": reason, "pinned": reason != ROUTINE}
+        hashed = digest.beside if stat.st_size > _BIG and cores.spare() else digest.through
         with Draft(os.path.join(self.folder, "copy"), waits=True) as draft:
-            draft.write(self._as_stored(name, digest.through(chunks(file)), digest, copy))
+            draft.write(self._as_stored(name, hashed(chunks(file)), digest, copy))
             starts = [
                 c for c in earlier if not c["bytes"] or digest.at.get(c["bytes"]) == c["sha256"]
             ]

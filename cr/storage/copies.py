@@ -54,6 +54,22 @@ class Digest:
             self.is_blank = self.is_blank and not piece.lstrip(b"\0")
             yield piece
 
+    def beside(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
+        """As `through`, on another core: hashing takes as long as writing."""
+        from queue import Queue
+        from threading import Thread
+
+        waiting: Queue[bytes] = Queue(8)
+        thread = Thread(target=self.of, args=[iter(waiting.get, b"")], daemon=True)
+        thread.start()
+        try:
+            for piece in filter(None, pieces):
+                waiting.put(piece)
+                yield piece
+        finally:
+            waiting.put(b"")
+            thread.join()
+
     def of(self, pieces: Iterable[bytes]) -> Digest:
         for _ in self.through(pieces):
             pass
