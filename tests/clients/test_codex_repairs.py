@@ -276,3 +276,13 @@ def test_tidy_removes_the_images_that_earlier_compactions_copied(cr):
     assert "huge-file" in cr("check", thread.path).notes
     assert cr("fix", "--tidy", "--no-backup", thread.path).report["action"] == "fixed"
     assert thread.path.read_bytes().count(b"input_image") == 1
+
+
+def test_a_shortened_output_keeps_its_exit_code(cr):
+    rollout = Rollout()
+    wrapped = {"output": "HEAD" + "word " * 9000 + "TAIL", "metadata": {"exit_code": 3}}
+    rollout.items("function_call_output")[-1]["output"] = json.dumps(wrapped)
+    assert cr("fix", "--fit", "9000", rollout.save()).report["action"] == "fixed"
+    output = json.loads(rollout.reread().items("function_call_output")[-1]["output"])
+    assert output["metadata"] == {"exit_code": 3}
+    assert "characters left out" in output["output"]

@@ -16,6 +16,7 @@ from cr.clients.codex.items import (
     items_of,
     message_item,
     payload_of,
+    wrapper_of,
 )
 from cr.clients.codex.reader import said_items
 from cr.model.blocks import TORN_MARK, as_blocks, type_of
@@ -25,7 +26,7 @@ from cr.model.replay import Replay
 from cr.model.transcript import Transcript
 from cr.repair.editor import Editor
 from cr.repair.edits import Drop, Edit, Place
-from cr.storage.lines import Json, encode, mapping, parse_exactly
+from cr.storage.lines import Json, encode, mapping, parse_exactly, string
 
 _NEAR = 12  # lines; an item and its copy for the screen are never further apart
 
@@ -136,6 +137,8 @@ def _put(item: Json, blocks: list[Any]) -> None:
         item[key] = encode(given).decode() if is_spelled else given
     elif kind in OUTPUTS and type_of(first) == "tool_result":
         content = first["content"]
+        if type(content) is str and (wrapper := wrapper_of(string(item.get("output")))):
+            content = encode(wrapper | {"output": content}).decode()
         item["output"] = content if type(content) is str else _parts(content, item, "output")
     elif "role" in item or kind == "agent_message":
         item["content"] = _parts(blocks, item, "content")

@@ -136,10 +136,15 @@ def _output(output: Any) -> tuple[Any, bool]:
     if type(output) is not str:
         blocks = [block_of(part) for part in as_blocks(output)]
         return blocks, _reports_failure(text_of(blocks[:1]))
-    wrapped = parse(output.encode(errors="replace")) if output.startswith('{"output":') else None
-    if wrapped and "exit_code" in mapping(wrapped.get("metadata")):
+    if wrapped := wrapper_of(output):
         return string(wrapped["output"]), bool(wrapped["metadata"]["exit_code"])
     return output, _reports_failure(output)
+
+
+def wrapper_of(output: str) -> Json | None:
+    """Some tools' output is JSON, with the text beside an exit code."""
+    wrapped = parse(output.encode(errors="replace")) if output.startswith('{"output":') else None
+    return wrapped if wrapped and "exit_code" in mapping(wrapped.get("metadata")) else None
 
 
 def _reports_failure(text: str) -> bool:
