@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytest
 from harm import Harm, conversation, reordered
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from talk import markers
 
@@ -144,6 +144,9 @@ def test_after_any_reordering_all_that_was_sent_comes_back(seed):
 
 
 @given(SEEDS)
+@example(400263)  # a copy whose link runs in a circle
+@example(408136)  # a kept turn with another's id
+@example(40464)
 def test_after_any_damage_a_repair_never_sends_less(seed):
     """But for turns that the healthy session did not send either: rewound or compacted ones."""
     rng, path = fresh(seed)

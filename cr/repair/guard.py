@@ -55,9 +55,7 @@ class _Guard:
                     or record not in self._superseded
                 ):
                     raise
-                is_content = (
-                    record.kind.is_message or record.weight
-                )  # a boundary may hold a summary
+                is_content = record.kind.is_message or record.weight  # a boundary may have weight
                 risk = max(risk, Risk.LOW if is_content else Risk.NONE)
         self._check_order()
         return risk

@@ -30,7 +30,7 @@ class Superseded:
         if not self.plan.after.index:  # no tree, so no branches
             return self._compaction_came_to_light and self._is_above_the_compaction(record)
         kept = self.tree.nodes.get(record.id or "")
-        if not kept:
+        if not kept or record in self._renamed:  # a compaction may keep it by its lost id
             return False
         if kept in self.history:
             return self._compaction_came_to_light and self._is_above_the_compaction(kept)
@@ -69,6 +69,8 @@ class Superseded:
         if verdict is None:
             resumed = islice(self.line, self.places[fork] + 1 if fork else 0, None)
             verdict = self._starts_afresh(resumed) and self._starts_afresh(reversed(trail))
+            if fork and trail[-1].time < fork.time:  # nobody rewinds to a later turn
+                verdict = False
             if not fork and not self._compaction_came_to_light:  # a broken link is no rewind
                 verdict &= not any(top.parent for top in (trail[-1], *self.line[:1]))
         self.verdicts |= dict.fromkeys(trail, verdict)
@@ -93,5 +95,12 @@ class Superseded:
     @cached_property
     def _linked_anew(self) -> set[Record]:
         """For a record out of a damaged line, which has no earlier self to be compared with."""
+        return self._renamed | self._edited_by(Link)
+
+    @cached_property
+    def _renamed(self) -> set[Record]:
+        return self._edited_by(SetId)
+
+    def _edited_by(self, kind: type[Link | SetId]) -> set[Record]:
         edits = (edit for finding in self.plan.applied for edit in finding.edits)
-        return {edit.record for edit in edits if isinstance(edit, Link | SetId)}
+        return {edit.record for edit in edits if isinstance(edit, kind)}
