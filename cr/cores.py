@@ -16,7 +16,8 @@ from cr.errors import Trouble
 
 _SIGKILL = 9  # the module that names it takes a millisecond to import
 _TICKETS = 256  # a ticket is one byte
-_spare = min(os.cpu_count() or 1, 8) - 1
+_usable = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+_spare = min(_usable or 1, 8) - 1
 
 
 def spare() -> int:
@@ -28,7 +29,7 @@ def allow(processes: int) -> None:
     _spare = processes - 1
 
 
-def shared(
+def parallel_map(
     work: Callable[[Any], Any], tasks: Sequence[Any], in_fork: Callable[[Any], Any] | None = None
 ) -> Generator[Any, None, None]:
     """As `map`, on all cores. Close it if it is not read to its end.
@@ -45,7 +46,6 @@ def _by_tickets(
     work: Callable[[Any], Any], in_fork: Callable[[Any], Any], tasks: Sequence[Any], count: int
 ) -> Generator[Any, None, None]:
     """This process works too. Each takes the number of its next task from a common pipe."""
-    from select import select
 
     tickets, writing = os.pipe()
     os.write(writing, bytes(range(len(tasks))))
@@ -57,21 +57,34 @@ def _by_tickets(
 
     with ExitStack() as stack:
         stack.callback(os.close, tickets)
-        forks = [stack.enter_context(Fork(results(in_fork))) for _ in range(count)]
+        forks: list[Fork] = []
+        with suppress(OSError):  # no more files may be opened
+            while len(forks) < count:
+                forks.append(stack.enter_context(Fork(results(in_fork))))
         own = results(work)
         done: dict[int, Any] = {}
         for turn in range(len(tasks)):
             while turn not in done:
-                ready = select(forks, [], [], 0)[0]
+                ready = _answering(forks, 0)
                 if not ready and (result := next(own, None)):
                     done |= result
                 elif not forks:
                     raise Trouble("a worker was killed, perhaps for lack of memory")
-                elif result := (fork := (ready or select(forks, [], [])[0])[0]).answer():
+                elif result := (fork := (ready or _answering(forks, None))[0]).answer():
                     done |= result
                 else:
                     forks.remove(fork)
             yield done.pop(turn)
+
+
+def _answering(forks: list[Fork], timeout: int | None) -> list[Fork]:
+    from select import POLLIN, poll
+
+    watch = poll()
+    for fork in forks:
+        watch.register(fork.pipe, POLLIN)
+    ready = dict(watch.poll(timeout))
+    return [fork for fork in forks if fork.pipe.fileno() in ready]
 
 
 class Fork:
@@ -79,8 +92,8 @@ class Fork:
 
     def __init__(self, answers: Iterable[Any]) -> None:
         global _spare
-        _spare -= 1
         reading, writing = os.pipe()
+        _spare -= 1
         self.pid = -1
         with suppress(OSError):
             self.pid = os.fork()
@@ -93,9 +106,6 @@ class Fork:
     @property
     def has_started(self) -> bool:
         return self.pid > 0
-
-    def fileno(self) -> int:
-        return self.pipe.fileno()
 
     def answer(self) -> Any:
         """Waits for the next. None if there is no more."""
@@ -121,7 +131,7 @@ def send(pipe: IO[bytes], value: Any) -> None:
 
 
 def receive(pipe: IO[bytes]) -> Any:
-    """None at the end. It reads no further, so that `select` tells whether more is waiting."""
+    """None at the end. It reads no further, so that `poll` tells whether more is waiting."""
     size = _read(pipe, 8)
     data = size and _read(pipe, int.from_bytes(size, "little"))
     return marshal.loads(data) if data else None

@@ -8,6 +8,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, groupby
+from typing import Any, cast
 
 from cr.actions.export import SELF_CONTAINED, Export, ExportOptions, new_mask, study
 from cr.actions.source import Source
@@ -20,6 +21,7 @@ from cr.storage.session import Session, safe_name
 from cr.storage.writes import Draft, make_folders, refuse_taken
 
 _MOST_IN_MEMORY = 8 << 20
+_MOST_GROWTH, _HEADINGS = 2, 1 << 16  # how much larger than its session an export may be
 
 
 class Exporter:
@@ -27,12 +29,16 @@ class Exporter:
         self.batches, self.options, self.mask = batches, options, new_mask(options)
         self.is_studied = False
         self._pipes: dict[Session, Source] = {}  # a pipe can be opened only once
+        self._unsearched: dict[Session, Json] = {}  # these are never exported: they could leak
         if options.redact:
             # What one session shows to be a secret is masked in the others too.
             self.batches = [sessions := list(chain.from_iterable(batches))]
             self.is_studied = len(sessions) > 1
-            for report in in_parallel(self._secrets_of, sessions) if self.is_studied else ():
+            reports = in_parallel(self._secrets_of, sessions) if self.is_studied else ()
+            for report, session in zip(reports, sessions, strict=False):
                 assert self.mask
+                if "error" in report:
+                    self._unsearched[session] = report
                 self.mask.add_plain(report.get("found", ()))
 
     def _secrets_of(self, session: Session) -> Json:
@@ -48,14 +54,14 @@ class Exporter:
                     self._pipes[session] = source
             return {"found": mask.as_plain()}
 
-        return attempt(session, work)  # the export meets the same failure, and reports it
+        return attempt(session, work)
 
     def _add(self, export: Export, session: Session, out: File) -> Json:
         def work(session: Session) -> Json:
             with self._pipes.pop(session, None) or Source(session) as source:
                 return export.add(source, out)
 
-        return attempt(session, work)
+        return self._unsearched.get(session) or attempt(session, work)
 
     def to_stdout(self, output: Output) -> None:
         """Of several sessions, only the damaged ones get a line of their own."""
@@ -81,20 +87,23 @@ class Exporter:
             output.remark(sessions + counts_in_words(total))
 
     def _in_turn(self, export: Export, sessions: list[Session], out: File) -> Iterator[Json]:
-        """Small sessions are rendered on all cores, and wait in memory for their turn."""
+        """Small sessions are rendered on all cores, and wait in memory for their turn.
+
+        One that fails there, or inherits or unpacks to much more, is done again in its turn.
+        """
 
         def rendered(session: Session) -> Json:
-            report = self._add(export, session, memory := io.BytesIO())
-            return report | {"rendered": memory.getvalue()}
+            memory = _Memory(_MOST_GROWTH * session.measure.size + _HEADINGS)
+            report = self._add(export, session, cast(File, memory))
+            return {} if "error" in report else report | {"rendered": bytes(memory.held)}
 
         can_wait = len(sessions) > 1 and self.options.format in SELF_CONTAINED
-        for is_small, run in groupby(sessions, lambda s: can_wait and _is_small(s)):
-            if not is_small:
-                yield from (self._add(export, session, out) for session in run)
-                continue
-            for report in in_parallel(rendered, list(run)):
-                out.write(report.pop("rendered"))
-                yield report
+        for is_small, group in groupby(sessions, lambda s: can_wait and _is_small(s)):
+            run = list(group)
+            reports = in_parallel(rendered, run) if is_small else [{}] * len(run)
+            for report, session in zip(reports, run, strict=True):
+                out.write(report.pop("rendered", b""))
+                yield report or self._add(export, session, out)
 
     def to_file(self, path: str) -> list[Json]:
         return self._to_file(chain.from_iterable(self.batches), path, False)
@@ -142,8 +151,18 @@ class Exporter:
 
 
 def _is_small(session: Session) -> bool:
-    """The size of a pipe or of an archive says nothing of how much it holds."""
-    return 0 < session.measure.size < _MOST_IN_MEMORY and not session.path.endswith(".zst")
+    return session.storage.is_kept and session.measure.size < _MOST_IN_MEMORY
+
+
+class _Memory(io.RawIOBase):
+    def __init__(self, limit: int) -> None:
+        self.held, self.limit = bytearray(), limit
+
+    def write(self, data: Any) -> int:
+        if len(self.held) + len(data) > self.limit:
+            raise MemoryError
+        self.held += data
+        return len(data)
 
 
 def as_one_file(reports: Iterable[Json]) -> Iterator[Json]:

@@ -43,9 +43,10 @@ def read_targets(arguments: list[str], null: bool) -> Iterator[list[Target]]:
 
 
 def _gathered(arrivals: Iterator[list[Target] | None]) -> Iterator[list[Target]]:
-    """One at a time while the command before this one keeps a core busy, and then all the rest.
+    """Few batches, since each starts its own workers and waits for the slowest.
 
-    Each batch starts its own workers and waits for the slowest, so many small ones waste time.
+    Input is drained whenever there is some, so that its writer never waits. In between, while that
+    writer still needs a core, targets go one at a time. Once it ends or pauses, all the rest go.
     """
     from select import select
 
@@ -53,15 +54,19 @@ def _gathered(arrivals: Iterator[list[Target] | None]) -> Iterator[list[Target]]
         return bool(select([sys.stdin], [], [], 0)[0])
 
     waiting: list[Target] = []
-    for batch in arrivals:
-        if batch == []:
-            yield []
-        waiting += batch or ()
-        deadline = time.monotonic() + _PAUSE
-        while waiting and (len(waiting) >= _MOST_WAITING or not has_more()):
-            count = 1 if len(waiting) < _MOST_WAITING and time.monotonic() < deadline else None
-            yield waiting[:count]
-            del waiting[:count]
+    try:
+        for batch in arrivals:
+            if batch == []:  # there was input, though it named no session
+                yield []
+            waiting += batch or ()
+            deadline = time.monotonic() + _PAUSE
+            while waiting and (len(waiting) >= _MOST_WAITING or not has_more()):
+                count = 1 if len(waiting) < _MOST_WAITING and time.monotonic() < deadline else None
+                yield waiting[:count]
+                del waiting[:count]
+    except BadUsage:  # the targets before a bad line still count
+        yield from [waiting] if waiting else []
+        raise
     if waiting:
         yield waiting
 

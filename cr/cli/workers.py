@@ -22,7 +22,7 @@ def in_parallel(work: Work, sessions: list[Session]) -> Iterator[Json]:
     if not is_worth_it or not all(session.storage.is_kept for session in sessions):
         yield from map(work, sessions)
         return
-    for reports in cores.shared(lambda share: [*map(work, share)], [*_shares(sessions)]):
+    for reports in cores.parallel_map(lambda share: [*map(work, share)], [*_shares(sessions)]):
         yield from reports
 
 

@@ -54,7 +54,10 @@ EVENT = 1 << 21  # a row about a hook, a retry or the like, which no person caus
 
 
 class Record:
-    """Identified by the object itself, never by `id`: ids repeat and go missing."""
+    """Identified by the object itself, never by `id`: ids repeat and go missing.
+
+    A new fact must also go into the rows of model/recorder.py.
+    """
 
     __slots__ = (
         "calls", "flags", "group", "id", "kind", "line", "offset", "parent", "rank", "raw",

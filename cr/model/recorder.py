@@ -70,7 +70,7 @@ class Recorder:
     def _add_sections(self, parts: list[Section]) -> None:
         """One that fails is read again in its turn, when the error can name the true line."""
         decoder(self.reader.wanted)  # imported once, for all
-        found = cores.shared(self._tried, parts, lambda part: _as_rows(self._tried(part)))
+        found = cores.parallel_map(self._tried, parts, lambda part: _as_rows(self._tried(part)))
         with closing(found):
             for part, records in zip(parts, found, strict=True):
                 if not records:

@@ -1,6 +1,6 @@
 """The shape of a transcript: its line of history, abandoned branches, and separate sessions."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
@@ -55,9 +55,8 @@ class Tree:
 
     def history(self, replay: Replay) -> set[Record]:
         """What is replayed and all that led to it, with the calls and results beside the chain."""
-        line: set[Record] = set()
-        deque(self.climb(replay.leaf, line), 0)
-        if len(line) < len(self.nodes):
+        line = set(self.climb(replay.leaf, set()))
+        if len(line) < len(self.nodes):  # as `beside`, without indexing every reply first
             replies, others = _replies_in(line), [r for r in self.nodes.values() if r not in line]
             line.update([record for record in others if self._reply(record) in replies])
         line.update(replay.order)

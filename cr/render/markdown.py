@@ -20,6 +20,7 @@ _INLINE = re.compile(
 )
 
 
+# Backticks at the margin, down to a line of as many or more, or else to the end of the text.
 _PLAIN_FENCE = r"(?m)^(`{3,})[^`\n]*$(?s:.*?)(?:\n(?P<end> {0,3}\1`*[ \t]*)$|\Z)"
 _ESCAPES = {ord(sign): f"\\{sign}" for sign in "\\`*_<[]"}
 

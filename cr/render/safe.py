@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 # The bytes that make a terminal do something. 0xC2 starts the C1 controls in UTF-8.
 _ACTIVE = b"\x00\x05\x07\x08\x0b\x0c\r\x0e\x0f\x1b\x7f\xc2"
+# One of them, with the rest of a C1 control or of a CRLF. Starting with one class keeps it quick.
 _ACTIVE_SEQUENCE = rb"[%b](?:(?<=\xc2)[\x80-\x9f]|(?<=\r)\n|(?<!\xc2))" % _ACTIVE
 _SHELL_WORD = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789=./-_")
 

@@ -34,7 +34,7 @@ from cr.storage.store import INDEX, folders_by_id, folders_of, local, portable
 from cr.storage.writes import Draft, has_draft, make_folders
 
 SHARED = "_shared"  # in place of an id, for files that belong to no one session
-_BIG = 4 << 20
+_WORTH_A_THREAD = 4 << 20
 
 
 def folder_name(id: str, place: str) -> str:
@@ -182,7 +182,11 @@ class Shelf:
         digest = Digest(copy["bytes"] for copy in earlier)
         copy: Json = {"mode": stat.st_mode & 0o7777, "modified": modified or stat.st_mtime}
         copy |= {"saved": int(time.time()), "reason": reason, "pinned": reason != ROUTINE}
-        hashed = digest.beside if stat.st_size > _BIG and cores.spare() else digest.through
+        hashed = (
+            digest.through_thread
+            if stat.st_size > _WORTH_A_THREAD and cores.spare()
+            else digest.through
+        )
         with Draft(os.path.join(self.folder, "copy"), waits=True) as draft:
             draft.write(self._as_stored(name, hashed(chunks(file)), digest, copy))
             starts = [

@@ -54,14 +54,18 @@ class Digest:
             self.is_blank = self.is_blank and not piece.lstrip(b"\0")
             yield piece
 
-    def beside(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
+    def through_thread(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
         """As `through`, on another core: hashing takes as long as writing."""
         from queue import Queue
         from threading import Thread
 
         waiting: Queue[bytes] = Queue(8)
         thread = Thread(target=self.of, args=[iter(waiting.get, b"")], daemon=True)
-        thread.start()
+        try:
+            thread.start()
+        except RuntimeError:  # the system allows no more
+            yield from self.through(pieces)
+            return
         try:
             for piece in filter(None, pieces):
                 waiting.put(piece)

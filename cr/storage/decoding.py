@@ -36,6 +36,11 @@ class Wanted:
         return TypedDict("Fields", fields, total=False)  # type: ignore[operator]
 
 
+# All fields, by whichever library is loaded, for a look at a few lines. Whole files that have no
+# Wanted go to orjson, which alone keeps to MAX_DEPTH.
+A_LOOK = Wanted("")
+
+
 def _no_constant(name: str) -> None:
     raise ValueError(name)
 
@@ -61,7 +66,7 @@ def standard(line: bytes) -> Any:
     return EXACT.decode(text)
 
 
-def decoder(wanted: Wanted | None = None) -> Decoder:
+def decoder(wanted: Wanted | None = A_LOOK) -> Decoder:
     """The best for now. It raises ValueError or RecursionError."""
     return standard if _bytes_decoded < _SMALL else _quick(wanted)
 
@@ -75,10 +80,10 @@ def quick_encoder(otherwise: Callable[[Any], bytes]) -> Callable[[Any], bytes]:
 
 @cache
 def _quick(wanted: Wanted | None) -> Decoder:
-    if not (wanted or "msgspec" in sys.modules):
+    if wanted is None or (wanted is A_LOOK and "msgspec" not in sys.modules):
         import orjson
 
         return orjson.loads
     import msgspec
 
-    return msgspec.json.Decoder(wanted.as_type() if wanted else Any).decode
+    return msgspec.json.Decoder(Any if wanted is A_LOOK else wanted.as_type()).decode

@@ -9,6 +9,7 @@ from typing import IO, Any
 
 from cr.errors import Trouble
 from cr.storage.decoding import (
+    A_LOOK,
     EXACT,
     MAX_DEPTH,
     Decoder,
@@ -36,7 +37,7 @@ def mapping(value: Any) -> Json:
 
 
 def read_lines(
-    file: File, wanted: Wanted | None = None, first: int = 1
+    file: File, wanted: Wanted | None = A_LOOK, first: int = 1
 ) -> Iterator[tuple[int, bytes, Json | None]]:
     """Each line's number, bytes and object. None is the cue to look closer at the line."""
     loads: Decoder = standard

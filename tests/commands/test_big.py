@@ -1,9 +1,11 @@
 """Big inputs take other ways: several processes, and fewer fields. The results are the same."""
 
+import hashlib
 from itertools import pairwise
 
 import pytest
-from talk import SAMPLES, SESSION, ClawTalk, Talk, load, markers
+from tables import zstd
+from talk import OTHER, SAMPLES, SESSION, ClawTalk, Talk, load, markers
 
 CORES = "import cr.cores; cr.cores.allow({})"
 NO_FORK = CORES.format(3) + "\ndef fork(): raise BlockingIOError()\nos.fork = fork"
@@ -151,3 +153,50 @@ def test_many_sessions_are_exported_in_their_order(cr, format):
     result = cr.after(WAYS["shared"], "export", "--tools", "--format", format, *paths)
     assert markers(result.out) == [mark for talk in talks for mark in markers(talk.dump())]
     assert (result.status, "80 sessions, " in result.err) == (2, True)
+
+
+@pytest.mark.parametrize("format", ["markdown", "html"])
+def test_a_session_whose_search_failed_is_not_exported_with_the_others(cr, format):
+    fails = """import cr.render.masking as m
+def study(mask, text, study=m.Mask.study):
+    if "zebra" in text: raise MemoryError
+    study(mask, text)
+m.Mask.study = study"""
+    secret, other = Talk(), Talk(1, session=OTHER)
+    secret.user("DB_PASSWORD=zebra7Crossing")
+    result = cr.after(fails, "export", "-f", format, secret.save(), other.save())
+    assert (result.status, "zebra" in result.out, "MARK-0001" in result.out) == (2, False, True)
+
+
+def test_a_small_file_that_unpacks_to_much_is_exported_whole_in_its_turn(cr):
+    talks = [Talk(1, f"{n:08}{SESSION[8:]}", first_marker=10 * n + 1) for n in range(3)]
+    talks[1].user("word " * 500_000 + talks[1].mark())
+    paths = [talk.save() for talk in talks]
+    paths[1].write_bytes(zstd.compress(talks[1].dump()))
+    result = cr("export", "--tools", *paths)
+    assert markers(result.out) == [mark for talk in talks for mark in markers(talk.dump())]
+
+
+def test_a_big_file_is_backed_up_with_or_without_a_thread(cr):
+    path = long_talk().save()
+    no_thread = "import threading\ndef start(_): raise RuntimeError\nthreading.Thread.start = start"
+    for store, setup in (("one", ""), ("other", no_thread)):
+        report = cr.after(
+            f"{CORES.format(2)}\n{setup}", "backup", "--backup-dir", store, path
+        ).report
+        assert hashlib.sha256(path.read_bytes()).hexdigest()[:16] in report["backup"]
+
+
+@pytest.mark.posix
+def test_the_targets_before_a_bad_last_line_are_done(cr):
+    result = cr.sh("cat > list; cr-check --jobs 2 < list", f'{Talk(1).save()}\n{{"x":1}}')
+    assert (result.status, result.report["status"]) == (2, "ok")
+
+
+def test_the_limit_of_depth_holds_whatever_was_read_before(cr):
+    deep = ClawTalk(1, session=OTHER)
+    deep.user()["details"] = "HERE"
+    path = deep.save()
+    path.write_bytes(deep.dump().replace(b'"HERE"', b"[" * 1500 + b"]" * 1500))
+    reports = cr("check", "--jobs", "1", long_talk().save(), path).reports
+    assert [report["status"] for report in reports] == ["ok", "unreadable"]

@@ -58,7 +58,6 @@ def test_errors_lists_the_sessions_with_a_marker(cr):
     assert cr("scan", "--errors", "--no-rg").out == found.out
 
 
-
 def test_limit_until_and_files(cr, home):
     old, new = Talk(1).save(), Talk(1, session=OTHER).save()
     os.utime(old, (1e9, 1e9))

@@ -65,7 +65,7 @@ _NOTICES = r"system-reminder|local-command-\w+|ide_\w+|task-notification|bash-st
 # A tag in the middle of a line is a notice only if it is closed: the user may be speaking of it.
 _NOTICE = rf"(?s)<(?:(?<![^\n]<)({_NOTICES})>.*?(?:</\1>|\Z)|({_NOTICES})>(?:(?!<\2>).)*?</\2>)"
 _TASK_END = "</task-notification>"
-_AFTER_TASK_NOTICE = rf"{_TASK_END}\n(Read the output file|Full transcript).*"
+_AFTER_TASK_NOTICE = rf"(?<={_TASK_END})\n(Read the output file|Full transcript).*"
 _COMMAND = r"(?s)\s*<command-(?:message>.*?<command-)?name>([^<]*)"
 _TITLE_FIELDS, _TITLE_BYTES = ("customTitle", "aiTitle"), 1 << 14
 
@@ -211,7 +211,7 @@ class ClaudeReader(Reader):
                 arguments = text.partition("<command-args>")[2].partition("</command-args>")[0]
                 return f"{command} {arguments}" if arguments.strip() else ""
             if _TASK_END in text:
-                text = re.sub(_AFTER_TASK_NOTICE, _TASK_END, text)
+                text = re.sub(_AFTER_TASK_NOTICE, "", text)
             text = re.sub(_NOTICE, "", text)
             if text.startswith("<bash-input>"):  # as it was typed
                 text = text.replace("<bash-input>", "! ", 1).replace("</bash-input>", "", 1)

@@ -61,9 +61,6 @@ class PiReader(Reader):
             return Envelope("", "", "", time)
         return Envelope(string(data.get("id")), string(data.get("cwd")), "", time, is_header=True)
 
-    def stamp(self, data: Json) -> tuple[str, bool]:
-        return string(data.get("timestamp")), False
-
     def opens(self, data: Json) -> bool:
         return "cwd" in data or "parentId" in data
 

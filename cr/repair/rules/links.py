@@ -17,6 +17,7 @@ from cr.model.record import (
 )
 from cr.model.replay import Parents, Replay, chain_to, cycles
 from cr.model.tokens import CLEAR_MARGIN, had_seen
+from cr.model.transcript import Transcript
 from cr.repair.case import Case
 from cr.repair.edits import Drop, Edit, Link, SetId
 from cr.repair.finding import Finding
@@ -49,8 +50,8 @@ def duplicate_ids(case: Case) -> Iterator[Finding]:
     for record in records:
         if record.kind.is_node and record.id:
             holders.setdefault(record.id, []).append(record)
-    if spoilt := [r for group in holders.values() for r in _spoilt_copies(case, group)]:
-        yield from (Finding("duplicate-lines", r, [Drop(r)], witnesses=[]) for r in spoilt)
+    if damaged := [r for group in holders.values() for r in _damaged_copies(case, group)]:
+        yield from (Finding("duplicate-lines", r, [Drop(r)], witnesses=[]) for r in damaged)
         return
     boundary = next((r for r in reversed(records) if r.kind is BOUNDARY), None)
     groups = (_keeper_first(case, group, boundary) for group in holders.values() if group[1:])
@@ -66,7 +67,7 @@ def duplicate_ids(case: Case) -> Iterator[Finding]:
         yield Finding("duplicate-id", record, own, witnesses=[holders[record.id][0], record])
 
 
-def _spoilt_copies(case: Case, holders: list[Record]) -> Iterator[Record]:
+def _damaged_copies(case: Case, holders: list[Record]) -> Iterator[Record]:
     """Copies out of damaged lines that would override a whole one, and lack some of its content."""
     whole: dict[tuple[str | None, str], Record] = {}
     for record in holders:
@@ -222,7 +223,7 @@ def _accidental_roots(case: Case) -> set[Record]:
         found.update(r for r in roots if r.session in last and (r.results or not restarts))
     if not is_rewound:
         unproven += (r for r in roots if r.session in last)
-    return found | _cutting_off(case, unproven)
+    return found | _roots_that_hide_sent_turns(case, unproven)
 
 
 def _usage_fell(replay: Replay, earlier: Record, later: Record) -> bool:
@@ -233,7 +234,7 @@ def _usage_fell(replay: Replay, earlier: Record, later: Record) -> bool:
     return 0 < now < was and not any(earlier.rank < r.rank < later.rank for r in boundaries)
 
 
-def _cutting_off(case: Case, roots: list[Record]) -> set[Record]:
+def _roots_that_hide_sent_turns(case: Case, roots: list[Record]) -> set[Record]:
     """The root above the leaf, if it hides turns that the client sends from the file as stored.
 
     Damage can keep a resume on the turns before a root. Mending it must not cost those turns.
@@ -244,7 +245,7 @@ def _cutting_off(case: Case, roots: list[Record]) -> set[Record]:
     root = chain_to(replay.leaf, replay.parents)[0]
     if root not in roots:
         return set()
-    stored = type(mended)(mended.file, mended.reader, mended.session)
+    stored = Transcript(mended.file, mended.reader, mended.session)  # read again, without edits
     kept = {record.id for record in replay.order}
     hidden = (r for r in case.repairs.replay(stored, None).order if r.id not in kept)
     return {root} if any("" < r.time < root.time or not root.time for r in hidden) else set()

@@ -163,17 +163,18 @@ def _exact_copies(transcript: Transcript) -> set[Record]:
                 copies.add(record)
             else:
                 alike.append(record)
-    return copies - _last_words(transcript, copies)
+    return copies - _still_in_force(transcript, copies)
 
 
-def _last_words(transcript: Transcript, copies: set[Record]) -> set[Record]:
+def _still_in_force(transcript: Transcript, copies: set[Record]) -> set[Record]:
     """The last record with an id counts, so a copy stays if another version would take over."""
     last = {r.id: r for r in transcript.records if r.id and r.kind.is_node}
-    heirs = {r.id: r for r in transcript.records if r not in copies}
+    last_kept = {r.id: r for r in transcript.records if r not in copies}
     return {
         record
         for record in copies.intersection(last.values())
-        if transcript.bytes_of(record).rstrip() != transcript.bytes_of(heirs[record.id]).rstrip()
+        if transcript.bytes_of(record).rstrip()
+        != transcript.bytes_of(last_kept[record.id]).rstrip()
     }
 
 
