@@ -183,3 +183,28 @@ def test_a_garbled_session_id_does_not_keep_a_link_broken(cr):
     path = talk.save()
     cr.mends(path, "dangling-parent")
     assert markers(cr.sent(path)) == markers(talk.dump())
+
+
+def with_a_torn_copy(at, cut, words=b"Prompt"):
+    talk = Talk()
+    for _ in range(4):
+        talk.turn(0)
+    line = dump(talk.records[at : at + 1]).replace(b"Prompt", words)
+    path = talk.save()
+    path.write_bytes(talk.dump() + line[: line.index(cut)])
+    return path
+
+
+@pytest.mark.parametrize("at", [0, 4, 5])
+@pytest.mark.parametrize("cut", [b"MARK", b'"uuid"', b'"timestamp"'])
+def test_a_torn_copy_of_an_earlier_line_is_no_rewind(cr, at, cut):
+    path = with_a_torn_copy(at, cut)
+    cr.mends(path, "torn-line")
+    assert markers(cr.sent(path)) == ALL
+    assert len(path.read_bytes().splitlines()) == 8
+
+
+def test_a_torn_line_with_other_words_is_not_taken_for_a_copy(cr):
+    path = with_a_torn_copy(4, b"MARK", words=b"Something else")
+    cr("fix", path)
+    assert b"Something else" in path.read_bytes()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from cr.model.blocks import TORN_MARK, text_of
 from cr.model.record import BOOKKEEPING, DAMAGED, LOOSE, POINTER, TORN, Record
 from cr.model.times import just_after
 from cr.repair.case import Case
@@ -30,22 +31,30 @@ def damaged_lines(case: Case) -> Iterator[Finding]:
         run = runs[at + 1] = runs.pop(at, [])
         run.append(records[at])
     known = {record.id for record in records} if runs else set()
+    children: dict[str | None, list[Record]] = {}
+    for record in records if runs else ():
+        children.setdefault(record.parent, []).append(record)
     for end, run in runs.items():
         start = end - len(run)
         above = next(
             (r for r in records[max(start - NEAR, 0) : start][::-1] if r.kind.is_node), None
         )
         below = next((r for r in records[end : end + NEAR] if r.kind.is_linked), None)
-        yield from _Run(case, known, above, below).findings(run)
+        yield from _Run(case, known, children, above, below).findings(run)
 
 
 class _Run:
     """Damaged lines that follow each other, between the nodes `above` and `below`."""
 
     def __init__(
-        self, case: Case, known: set[str | None], above: Record | None, below: Record | None
+        self,
+        case: Case,
+        known: set[str | None],
+        children: dict[str | None, list[Record]],
+        above: Record | None,
+        below: Record | None,
     ) -> None:
-        self.case, self.known, self.above = case, known, above or below
+        self.case, self.known, self.children, self.above = case, known, children, above or below
         self.cut_off = [below] if below and below.id and below.parent not in known else []
 
     def findings(self, run: list[Record]) -> Iterator[Finding]:
@@ -84,9 +93,23 @@ class _Run:
             record.flags |= TORN
             if record.id and record.id in self.known:  # the client wrote it again, whole
                 return None
+            if not (record.id or self.cut_off) and self._starts_a_sibling(record):
+                return None
         self.known.add(record.id)
         self.above = record if record.kind.is_node else self.above
         return record
+
+    def _starts_a_sibling(self, torn: Record) -> bool:
+        """Then it is a copy that was cut before its id, and would pass for a rewind."""
+        transcript = self.case.transcript
+        siblings = self.children.get(torn.parent, [])[-NEAR:] if torn.parent != "" else []
+        start = text_of(transcript.blocks(torn)).removesuffix(TORN_MARK)
+        return any(
+            other.kind is torn.kind
+            and {*torn.calls, *torn.results} <= {*other.calls, *other.results}
+            and text_of(transcript.blocks(other)).startswith(start)
+            for other in siblings
+        )
 
 
 def _name(line: bytes, pieces: list[Piece], line_count: int) -> str:
