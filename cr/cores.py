@@ -92,7 +92,7 @@ class Fork:
 
     def __init__(self, answers: Iterable[Any]) -> None:
         global _spare
-        reading, writing = os.pipe()
+        reading, writing = roomy_pipe()
         _spare -= 1
         self.pid = -1
         with suppress(OSError):
@@ -122,6 +122,17 @@ class Fork:
             with suppress(OSError):  # it is gone already if cr was started with SIGCHLD ignored
                 os.kill(self.pid, _SIGKILL)
                 os.waitpid(self.pid, 0)
+
+
+def roomy_pipe() -> tuple[int, int]:
+    """So that its writer need not stop work while its reader is busy."""
+    reading, writing = os.pipe()
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):
+            fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, 1 << 20)
+    return reading, writing
 
 
 def send(pipe: IO[bytes], value: Any) -> None:

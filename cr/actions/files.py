@@ -28,6 +28,7 @@ from cr.model.operations import (
 from cr.model.shell import changes_of
 from cr.model.stream import Stream
 from cr.model.times import seconds
+from cr.storage.decoding import expect
 from cr.storage.lines import Json, string
 
 _LINES_TO_A_LATE_CALL = 50
@@ -52,6 +53,7 @@ def files_of(source: Source, wanted: Selection) -> list[Json]:
     tools = source.reader.file_tools()
     if not tools:
         raise Trouble(f"how {source.client.name} changes files is not known")
+    expect(source.stat.st_size)
     files: dict[str, FileHistory] = {}
     for time, folder, operation in _operations(source, tools(source.session.path)):
         if wanted.until is None or (seconds(time) or 0) <= wanted.until:

@@ -29,7 +29,7 @@ def studying(mask: Mask, size: int) -> Iterator[Callable[[str], None]]:
 @contextmanager
 def _handing_over(mask: Mask) -> Iterator[None]:
     mask.catch_up()
-    reading, writing = os.pipe()
+    reading, writing = cores.roomy_pipe()
     with cores.Fork(_found(mask, reading, writing)) as fork:
         os.close(reading)
         try:

@@ -6,7 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable
-from functools import partial
+from functools import cache, partial
 from operator import itemgetter
 
 from cr.actions.files import Selection, files_of
@@ -162,8 +162,7 @@ def _written(state: Json, content: bytes, folder: str) -> Json:
     names = [_UNFIT.sub("_", name) if name.strip(". ") else "_" * len(name) for name in names]
     path = os.path.join(folder, *names or ["_"]) + ".partial" * (state["state"] != "exact")
     try:
-        _refuse_links(folder, names[:-1])
-        make_folders(os.path.dirname(path))
+        _make_way(folder, *names[:-1])
         with Draft(path) as draft:
             # No sync, which would take most of the time: the transcript still has the file.
             draft.file.write(content)
@@ -174,8 +173,10 @@ def _written(state: Json, content: bytes, folder: str) -> Json:
     return report | {"output": path}
 
 
-def _refuse_links(folder: str, names: list[str]) -> None:
+@cache
+def _make_way(folder: str, *names: str) -> None:
     for name in names:
         folder = os.path.join(folder, name)
         if os.path.islink(folder):
             raise Trouble(f"{folder} is a link, which may lead out of the output folder")
+    make_folders(folder)

@@ -113,7 +113,7 @@ class ToolUse(NamedTuple):
 class FileTools:
     """How a client's tools treat files. One is made for each session, so it may keep notes."""
 
-    wanted: Wanted | None = None  # as Reader.wanted, with the fields that are used here
+    wanted: Wanted | None = None  # as in Reader: the fields that are used here
 
     def __init__(self, transcript_path: str) -> None:
         self.transcript_path = transcript_path

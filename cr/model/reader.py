@@ -42,9 +42,10 @@ class Envelope(NamedTuple):
 
 
 class Reader(ABC):
-    # If given, big inputs are decoded with only these fields, for `describe` and for the stream.
+    # If given, big inputs are decoded with only these fields: for `describe`, and for the stream.
     # Bad UTF-8 in the others then goes unnoticed, so it is not for a client that minds that.
-    wanted: Wanted | None = None
+    wanted_for_records: Wanted | None = None
+    wanted_for_messages: Wanted | None = None
     # Words that only a failed or interrupted turn leaves. By a part that is quick to search for:
     # the patterns that hold it, each with what it is a sign of.
     markers: Mapping[bytes, Mapping[bytes, str]] = {}

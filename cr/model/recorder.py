@@ -34,7 +34,9 @@ class Recorder:
 
     def _described(self, file: File, offset: int) -> Iterator[Record]:
         describe = self.reader.describe
-        for number, line, data in read_lines(file, self.reader.wanted, self.line_count + 1):
+        for number, line, data in read_lines(
+            file, self.reader.wanted_for_records, self.line_count + 1
+        ):
             record = Record(offset, len(line), number)
             offset += record.size
             if data is not None:
@@ -69,7 +71,7 @@ class Recorder:
 
     def _add_sections(self, parts: list[Section]) -> None:
         """One that fails is read again in its turn, when the error can name the true line."""
-        decoder(self.reader.wanted)  # imported once, for all
+        decoder(self.reader.wanted_for_records)  # imported once, for all
         found = cores.parallel_map(self._tried, parts, lambda part: _as_rows(self._tried(part)))
         with closing(found):
             for part, records in zip(parts, found, strict=True):

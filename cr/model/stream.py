@@ -42,7 +42,7 @@ class Stream:
         return remark == _TORN
 
     def in_file_order(self, file: File) -> Iterator[Message]:
-        for line, data, remark in self.records(file, self.reader.wanted):
+        for line, data, remark in self.records(file, self.reader.wanted_for_messages):
             if data is None:
                 yield Message(Role.DAMAGE, line, [])
                 continue

@@ -125,6 +125,8 @@ def branches(replay: Replay, records: list[Record]) -> list[Branch]:
         return []
     tree = Tree(records)
     line = tree.history(replay)
+    if line.issuperset(said):
+        return []
     aside = [r for r in tree.nodes.values() if r not in line and not r.flags & SIDECHAIN]
     parents = {tree.above(r) for r in aside if r.kind.is_node}
     seen = set(line)

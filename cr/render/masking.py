@@ -13,7 +13,7 @@ from cr.model.message import Call, Media, Message, Part
 from cr.render.secret_values import Secret
 from cr.render.secrets import secrets_in
 
-_BATCH = 40_000  # characters. Most batches then fit into a pipe, and their writer need not wait
+_BATCH = 1 << 16
 _START = 6  # a known text is looked up by so many of its first characters
 _OVERLAP = 64  # how far before the end of one secret another is looked for
 _FEW = 12  # so many starts are quicker to search for one by one

@@ -16,6 +16,7 @@ from cr.storage.lines import CHUNK, File
 if sys.platform != "win32":
     import fcntl
 
+_WORTH_SENDING = 2 << 20
 _CREATE = os.O_RDWR | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 
 
@@ -107,7 +108,13 @@ class Draft:
             self.file.close()
 
     def write(self, pieces: Iterable[bytes]) -> None:
-        self.file.writelines(pieces)
+        sent = self.file.tell()
+        for piece in pieces:
+            self.file.write(piece)
+            if sys.platform == "linux" and (end := self.file.tell()) - sent > _WORTH_SENDING:
+                # This sets the disk to work on it, so that the sync has little to wait for.
+                os.posix_fadvise(self.file.fileno(), sent, end - sent, os.POSIX_FADV_DONTNEED)
+                sent = end
         self.file.flush()
         if self.is_durable:
             _sync(self.file.fileno())

@@ -67,16 +67,22 @@ _NOTICE = rf"(?s)<(?:(?<![^\n]<)({_NOTICES})>.*?(?:</\1>|\Z)|({_NOTICES})>(?:(?!
 _TASK_END = "</task-notification>"
 _AFTER_TASK_NOTICE = rf"(?<={_TASK_END})\n(Read the output file|Full transcript).*"
 _COMMAND = r"(?s)\s*<command-(?:message>.*?<command-)?name>([^<]*)"
+_ALWAYS_WANTED = (
+    "type subtype uuid parentUuid logicalParentUuid sessionId timestamp isSidechain isMeta"
+    " isCompactSummary isApiErrorMessage content"
+)
+_ATTACHMENT = Wanted("type commandMode prompt")
 _TITLE_FIELDS, _TITLE_BYTES = ("customTitle", "aiTitle"), 1 << 14
 
 
 class ClaudeReader(Reader):
-    wanted = Wanted(
-        "type subtype uuid parentUuid logicalParentUuid leafUuid messageId sessionId timestamp"
-        " isSidechain isMeta isCompactSummary isApiErrorMessage explicit operation content"
-        " cwd gitBranch",
+    wanted_for_records = Wanted(
+        f"{_ALWAYS_WANTED} leafUuid messageId explicit",
         message=Wanted("id model content"),
-        attachment=Wanted("type commandMode prompt"),
+        attachment=_ATTACHMENT,
+    )
+    wanted_for_messages = Wanted(
+        f"{_ALWAYS_WANTED} operation cwd", message=Wanted("content"), attachment=_ATTACHMENT
     )
     markers = {b"isApiErrorMessage": {rb'"isApiErrorMessage" ?: ?true': "api-error"}}
 

@@ -74,7 +74,7 @@ def _follow_their_parents(records: list[Record]) -> bool:
     seen: set[str | None] = {None}
     for record in records:
         if record.kind.is_linked:
-            if record.id in seen or _above(record) not in seen:
+            if record.id in seen or (record.parent or _above(record)) not in seen:
                 return False
             seen.add(record.id)
     return True
