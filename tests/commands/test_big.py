@@ -131,7 +131,7 @@ def test_targets_that_trickle_in_come_out_in_order(cr):
     paths = [str(Talk(1, session=f"{n:08}{SESSION[8:]}").save()) for n in range(100)]
     text = "\n".join(paths)
     cuts = [0, 10, 500, len(text) - 900, len(text) - 5, len(text)]  # in the middle of lines
-    writes = "; sleep 0.1; ".join(f"printf '{text[a:b]}'" for a, b in pairwise(cuts))
+    writes = "; sleep 0.1; ".join(f"printf %s '{text[a:b]}'" for a, b in pairwise(cuts))
     assert [r["path"] for r in cr.sh(f"({writes}) | cr-check --jobs 3").reports] == paths
 
 
