@@ -65,6 +65,7 @@ class _Line:
         records = case.replay.records
         self.records = list(Tree(records).climb(case.replay.leaf, set()))[::-1]
         self.places = {record: at for at, record in enumerate(self.records)}
+        self.reply_places = [at for at, r in enumerate(self.records) if r.is_model_reply]
         self.sent = set(case.replay.order) - case.replay.spliced
         self.chosen = {r.parent for r in records if r.flags & DELIBERATE}
         self.later = _messages_after(case.replay)
@@ -95,7 +96,9 @@ class _Line:
         if early:
             top = branch.top if branch.top.kind.is_node else branch.messages[0]
             edits.append(Link(top, starter.parent))
-        detail = f"The client forked the conversation, which hides {len(branch.messages)} messages"
+        hidden = len(branch.messages)
+        detail = f"The client forked the conversation, which hides {hidden} message"
+        detail += "s" * (hidden > 1)
         return Finding("accidental-branch", starter, edits, detail, alters_content=had is False)
 
     def _opening(self, branch: Branch) -> list[Record]:
@@ -120,10 +123,10 @@ class _Line:
         return []
 
     def _had_seen(self, starter: Record, replies: list[Record], margin: int = 0) -> bool | None:
-        later = map(self.records.__getitem__, range(self.places[starter], len(self.records)))
-        reply = next((record for record in later if record.is_model_reply), None)
-        if not reply:
+        at = bisect_left(self.reply_places, self.places[starter])
+        if at == len(self.reply_places):
             return None
+        reply = self.records[self.reply_places[at]]
         return had_seen(self.case.transcript, reply, replies[0], replies[-1], margin)
 
     def _has_room_for(self, branch: Branch) -> bool:
