@@ -46,7 +46,6 @@ def _by_tickets(
     work: Callable[[Any], Any], in_fork: Callable[[Any], Any], tasks: Sequence[Any], count: int
 ) -> Generator[Any, None, None]:
     """This process works too. Each takes the number of its next task from a common pipe."""
-
     tickets, writing = os.pipe()
     os.write(writing, bytes(range(len(tasks))))
     os.close(writing)

@@ -33,10 +33,8 @@ class Recorder:
             self._add(self._described(file, start))
 
     def _described(self, file: File, offset: int) -> Iterator[Record]:
-        describe = self.reader.describe
-        for number, line, data in read_lines(
-            file, self.reader.wanted_for_records, self.line_count + 1
-        ):
+        describe, wanted = self.reader.describe, self.reader.wanted_for_records
+        for number, line, data in read_lines(file, wanted, self.line_count + 1):
             record = Record(offset, len(line), number)
             offset += record.size
             if data is not None:

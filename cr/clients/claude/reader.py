@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable, Iterator
 from sys import intern
 from typing import TYPE_CHECKING, Any
 
+from cr.clients.claude import wrappers
 from cr.clients.claude.queue import with_queued_prompts
 from cr.clients.claude.versions import version_in
-from cr.model.blocks import RESULT_AS_TEXT, as_blocks, text_of
+from cr.model.blocks import as_blocks, text_of
 from cr.model.reader import Envelope, Reader, ReadLine, Role, total
 from cr.model.record import (
     ASSISTANT,
@@ -59,14 +59,7 @@ _MESSAGE_FIELDS = {
     "stop_details", "container", "context_management", "diagnostics",
 }  # fmt: skip
 _EVENTS = ("api_error", "stop_hook_summary", "turn_duration", "away_summary")
-_NOT_TYPED = ("[Request interrupted", '{"task_id":', RESULT_AS_TEXT)
 _CONTINUE = "Continue from where you left off"
-_NOTICES = r"system-reminder|local-command-\w+|ide_\w+|task-notification|bash-std\w+"
-# A tag in the middle of a line is a notice only if it is closed: the user may be speaking of it.
-_NOTICE = rf"(?s)<(?:(?<![^\n]<)({_NOTICES})>.*?(?:</\1>|\Z)|({_NOTICES})>(?:(?!<\2>).)*?</\2>)"
-_TASK_END = "</task-notification>"
-_AFTER_TASK_NOTICE = rf"(?<={_TASK_END})\n(Read the output file|Full transcript).*"
-_COMMAND = r"(?s)\s*<command-(?:message>.*?<command-)?name>([^<]*)"
 _ALWAYS_WANTED = (
     "type subtype uuid parentUuid logicalParentUuid sessionId timestamp isSidechain isMeta"
     " isCompactSummary isApiErrorMessage content"
@@ -211,25 +204,9 @@ class ClaudeReader(Reader):
             return [value for key, value in message.items() if key not in _MESSAGE_FIELDS]
         return message if type(message) is list else None
 
-    def typed_words(self, text: str) -> str:
-        if "<" in text:
-            if command := self.bare_command(text):
-                arguments = text.partition("<command-args>")[2].partition("</command-args>")[0]
-                return f"{command} {arguments}" if arguments.strip() else ""
-            if _TASK_END in text:
-                text = re.sub(_AFTER_TASK_NOTICE, "", text)
-            text = re.sub(_NOTICE, "", text)
-            if text.startswith("<bash-input>"):  # as it was typed
-                text = text.replace("<bash-input>", "! ", 1).replace("</bash-input>", "", 1)
-        return "" if text.startswith(_NOT_TYPED) else text.strip()
-
-    def bare_command(self, text: str) -> str:
-        return found[1] if (found := re.match(_COMMAND, text)) else ""
-
-    def tool_words(self, text: str) -> str:
-        while text.rstrip().endswith("</system-reminder>") and "<system-reminder>" in text:
-            text = text.rpartition("<system-reminder>")[0]
-        return text
+    typed_words = staticmethod(wrappers.typed_words)
+    bare_command = staticmethod(wrappers.bare_command)
+    tool_words = staticmethod(wrappers.tool_words)
 
     def once_each(self, lines: Iterator[ReadLine]) -> Iterator[ReadLine]:
         return with_queued_prompts(lines, self)
