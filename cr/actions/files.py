@@ -155,7 +155,7 @@ def _uses(source: Source, tools: FileTools) -> Iterator[tuple[Json | None, list[
         return data, None if results is None else uses
 
     for _, data, remark in stream.records(source.file, tools.wanted):
-        blocks = blocks_of(data) if data and not (remark and stream.is_torn(remark)) else ()
+        blocks = blocks_of(data) if data and not stream.is_torn(remark) else ()
         results: list[Result] = []
         for block in blocks:
             if (kind := type_of(block)) == "tool_use":

@@ -127,7 +127,7 @@ class Repair:
             "tokens": [plan.tokens_before, estimate(plan.after)],
         }
         if self.options.wishes.tidy:
-            sizes = (r.size if r.raw is None else len(r.raw) for r in plan.transcript.records)
+            sizes = (record.size_now for record in plan.transcript.records)
             fields["plan"]["freed"] = plan.transcript.size - sum(sizes)
         if self.options.diff:
             fields["diff"] = diff_of(plan)

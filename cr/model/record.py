@@ -82,6 +82,11 @@ class Record:
         self.weight = 0  # characters sent, without media
 
     @property
+    def size_now(self) -> int:
+        """With its edits; `size` stays that of its line in the source."""
+        return self.size if self.raw is None else len(self.raw)
+
+    @property
     def is_prompt(self) -> bool:
         return self.kind is USER and not self.results and not self.flags & (META | SUMMARY)
 

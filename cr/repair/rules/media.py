@@ -136,7 +136,7 @@ def _refused(case: Case, kind: str, error: str, code: str) -> Iterator[Finding]:
 def request_size(case: Case) -> Iterator[Finding]:
     code = "request-too-large"
     lines = case.replay.sent_with(MEDIA)
-    most = sum(r.size if r.raw is None else len(r.raw) for r in lines) + case.replay.weight
+    most = sum(record.size_now for record in lines) + case.replay.weight
     if most <= GATEWAY_LIMIT and not case.error:
         return
     size = sum(map(_size_of, _all_media(case)))
