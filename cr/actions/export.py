@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from cr.actions.reading import messages_of
+from cr.actions.prose import Prose
+from cr.actions.reading import Passage, Passages, messages_of
 from cr.actions.source import Source
-from cr.actions.studying import studying
-from cr.model.message import Media, Message
+from cr.model.message import Message
 from cr.model.stream import Stream
-from cr.model.turns import Turns
+from cr.render.entries import entries_of
 from cr.render.labels import counts_in_words
-from cr.render.markdown import as_markdown, contained
+from cr.render.markdown import as_markdown, contained, markdown_of_parts
 from cr.render.safe import inert
-from cr.render.text import as_jsonl, as_plain_text
+from cr.render.text import as_jsonl, as_plain_text, text_of_parts
 from cr.storage.decoding import expect
 from cr.storage.lines import File, Json
 from cr.storage.session import ARCHIVE, Session, safe_name
@@ -36,8 +35,7 @@ ENDINGS = {
 FOR_OTHERS = ("markdown", "html", "handoff")  # these mask secrets unless told not to
 SELF_CONTAINED = ("text", "markdown", "jsonl")  # no session's output depends on those before it
 _BATCH = 1 << 16
-# Messages of up to so many characters wait in memory. More than that are read a second time.
-_MOST_HELD, _PER_MESSAGE = 16 << 20, 600
+_PROSE = {"text": (text_of_parts, as_plain_text), "markdown": (markdown_of_parts, as_markdown)}
 
 
 class ExportOptions(NamedTuple):
@@ -60,10 +58,17 @@ def new_mask(options: ExportOptions) -> Mask | None:
 
 def study(source: Source, mask: Mask) -> None:
     """Find the secrets in all that the session holds, whatever is exported of it."""
-    stream = Stream(source.reader)
-    with studying(mask, source.stat.st_size) as stream.on_text:
-        for _ in messages_of(source, stream):
+
+    def secrets_in(passage: Passage) -> list[tuple[str, ...]]:
+        stream = Stream(source.reader)
+        texts: list[str] = []
+        stream.on_text = texts.append
+        for _ in passage(stream):
             pass
+        return mask.found_in(texts)
+
+    for _, secrets in Passages(source, secrets_in):
+        mask.add_plain(secrets)
 
 
 class Export:
@@ -82,29 +87,45 @@ class Export:
         return f"{safe_name(self._masked(name))}.{ENDINGS[self.options.format]}"
 
     def add(self, source: Source, out: File) -> Json:
-        options, session = self.options, source.session
         expect(source.stat.st_size)
         if self.mask:
             self.mask.masked.clear()
-        if options.format == "handoff":
+        if self.options.format == "handoff":
             self._study(source)
-            _write(out, ["\n" * bool(self.sessions), self._handoff(source)])
-            self.sessions += 1
-            return {"counts": {"secrets": len(self.mask.masked)}} if self.mask else {}
-        messages, counts = self._messages(source)
-        if self.mask:
-            messages = _counting_secrets(self.mask.in_messages(messages), self.mask, counts)
-        about = {"session": self._masked(session.id), "path": self._masked(session.path)}
-        if options.format == "jsonl":
-            out.writelines(as_jsonl(about, messages))
-        elif options.format == "html":
-            _write(out, self._page.add(source, messages, counts))
+            _write(out, _encoded(["\n" * bool(self.sessions), self._handoff(source)]))
+            counts = {}
+        elif self.options.format in _PROSE:
+            counts = self._prose(source, out)
         else:
-            render = as_markdown if options.format == "markdown" else as_plain_text
-            _write(out, render(about, messages))
-            _write(out, [f"---\n\n{counts_in_words(counts)}\n\n"] * options.with_counts)
+            messages, counts = self._messages(source)
+            if self.options.format == "jsonl":
+                out.writelines(as_jsonl(self._about(source), messages))
+            else:
+                _write(out, _encoded(self._page.add(source, messages, counts)))
         self.sessions += 1
-        return {"counts": counts}
+        counts = self._with_secrets(counts)
+        return {"counts": counts} if counts else {}
+
+    def _with_secrets(self, counts: Json) -> Json:
+        return counts | {"secrets": len(self.mask.masked)} if self.mask else counts
+
+    def _about(self, source: Source) -> Json:
+        session = source.session
+        return {"session": self._masked(session.id), "path": self._masked(session.path)}
+
+    def _prose(self, source: Source, out: File) -> Json:
+        render, frame = _PROSE[self.options.format]
+        self._about(source)  # a secret in the path is to be masked in the messages too
+        if self.options.replay:
+            messages, counts = self._messages(source)
+            entries = entries_of(messages, render)
+        else:
+            prose = Prose(source, partial(self._stream, source), render, self.mask, self.must_study)
+            entries, counts = prose.entries(), prose.counts
+        _write(out, frame(self._about(source), entries))
+        if self.options.with_counts:
+            out.write(f"---\n\n{counts_in_words(self._with_secrets(counts))}\n\n".encode())
+        return counts
 
     def _study(self, source: Source) -> None:
         if self.mask and self.must_study:
@@ -115,21 +136,12 @@ class Export:
         return Stream(source.reader, options.tools or is_page, options.thinking, is_page)
 
     def _messages(self, source: Source) -> tuple[Iterable[Message], Json]:
+        self._study(source)
         stream = self._stream(source)
-        if self.options.replay or self.options.format not in ("text", "markdown"):
-            self._study(source)
-            read = _replayed if self.options.replay else messages_of
-            return read(source, stream), stream.counts
-        # Only the end of a session tells which branches were abandoned, and which words are secret.
-        turns = Turns(source.reader)
-        stream.on_record = turns.add
-        mask = self.mask if self.must_study else None
-        with studying(mask, source.stat.st_size) if mask else nullcontext() as stream.on_text:
-            held = _held(messages_of(source, stream))
-        if held is not None:
-            return turns.marked(held), stream.counts
-        stream = self._stream(source)
-        return turns.marked(messages_of(source, stream)), stream.counts
+        messages = (_replayed if self.options.replay else messages_of)(source, stream)
+        if self.mask:
+            messages = _counting_secrets(self.mask.in_messages(messages), self.mask, stream.counts)
+        return messages, stream.counts
 
     def _handoff(self, source: Source) -> str:
         from cr.actions.handoff import handoff_of
@@ -145,22 +157,7 @@ class Export:
 
     def finish(self, out: File) -> None:
         if self.options.format == "html":
-            _write(out, self._page.finish())
-
-
-def _held(messages: Iterator[Message]) -> list[Message] | None:
-    """Reads them all. None if they are too many to keep."""
-    held, size = [], 0
-    for message in messages:
-        if size <= _MOST_HELD:
-            message.data = None
-            held.append(message)
-            size += _PER_MESSAGE
-            for part in message.parts:
-                if type(part) is Media:
-                    part.base64 = ""
-                size += len(part.text)
-    return held if size <= _MOST_HELD else None
+            _write(out, _encoded(self._page.finish()))
 
 
 def _counting_secrets(messages: Iterable[Message], mask: Mask, counts: Json) -> Iterator[Message]:
@@ -172,12 +169,16 @@ def _replayed(source: Source, stream: Stream) -> Iterator[Message]:
     return stream.as_replayed(source.repairs().replay(source.transcript(), None))
 
 
-def _write(out: File, texts: Iterable[str]) -> None:
+def _encoded(texts: Iterable[str]) -> Iterator[bytes]:
+    return (text.encode(errors="replace") for text in texts)
+
+
+def _write(out: File, pieces: Iterable[bytes]) -> None:
     batch, size = [], 0
-    for text in texts:
-        batch.append(text)
-        size += len(text)
+    for piece in pieces:
+        batch.append(piece)
+        size += len(piece)
         if size > _BATCH:
-            out.write(inert("".join(batch).encode(errors="replace")))
+            out.write(inert(b"".join(batch)))
             batch, size = [], 0
-    out.write(inert("".join(batch).encode(errors="replace")))
+    out.write(inert(b"".join(batch)))

@@ -13,6 +13,7 @@ from cr.actions.source import Source
 from cr.errors import Trouble
 from cr.model import contents
 from cr.model.blocks import type_of
+from cr.model.feed import TORN, Feed
 from cr.model.file_history import FileHistory
 from cr.model.message import Result, result_of
 from cr.model.operations import (
@@ -26,7 +27,6 @@ from cr.model.operations import (
     Unknown,
 )
 from cr.model.shell import changes_of
-from cr.model.stream import Stream
 from cr.model.times import seconds
 from cr.storage.decoding import expect
 from cr.storage.lines import Json, string
@@ -139,7 +139,7 @@ def _uses(source: Source, tools: FileTools) -> Iterator[tuple[Json | None, list[
 
     A quick tool's result can stand above its call. It waits for that, and so does all below it.
     """
-    stream, blocks_of = Stream(source.reader), source.reader.blocks
+    blocks_of = source.reader.blocks
     calls: dict[str, Json] = {}
     done: set[str] = set()  # a line that was copied is still one call
     waiting: deque[tuple[Json | None, list[Result] | None]] = deque()
@@ -154,8 +154,8 @@ def _uses(source: Source, tools: FileTools) -> Iterator[tuple[Json | None, list[
                 uses.append(ToolUse(name, asked, result.text, result.has_failed, data or {}))
         return data, None if results is None else uses
 
-    for _, data, remark in stream.records(source.file, tools.wanted):
-        blocks = blocks_of(data) if data and not stream.is_torn(remark) else ()
+    for _, data, remark in Feed(source.reader, tools.wanted).whole(source.file):
+        blocks = blocks_of(data) if data and remark != TORN else ()
         results: list[Result] = []
         for block in blocks:
             if (kind := type_of(block)) == "tool_use":

@@ -100,7 +100,7 @@ class Search:
                 given.append((number, data, ""))
                 yield given[-1]
 
-        for number, data, remark in source.reader.once_each(lines()):
+        for number, data, remark in source.reader.once_each().whole(lines()):
             if given != [(number, data, remark)]:
                 raise _NeedsContext
             given.clear()

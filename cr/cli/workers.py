@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from cr import cores
+from cr.storage.decoding import expect
 from cr.storage.lines import Json
 from cr.storage.session import Session
 
@@ -17,6 +18,8 @@ Work = Callable[[Session], Json]
 
 def in_parallel(work: Work, sessions: list[Session]) -> Iterator[Json]:
     """`work` must not raise, and only its result leaves the process that does it."""
+    if len(sessions) > 1:
+        expect(sum(session.measure.size for session in sessions))
     can_share = cores.spare() > 0 and len(sessions) > 1
     is_worth_it = can_share and sum(map(_work_in, sessions)) > _WORTH_A_FORK
     if not is_worth_it or not all(session.storage.is_kept for session in sessions):

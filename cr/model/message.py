@@ -71,7 +71,6 @@ class Message:
         remark: str = "",
         words: str = "",
         data: Json | None = None,
-        starts_session: str = "",
     ) -> None:
         self.role = role
         self.line = line
@@ -80,9 +79,6 @@ class Message:
         self.remark = remark
         self.words = words  # of a USER message: what the user typed
         self.data = data  # the record, for what only its client can tell from it
-        self.starts_session = (
-            starts_session  # the id of another session in the same file, if `Turns` found one
-        )
 
 
 def parts_of(block: Any, calls: dict[str, Call]) -> Iterator[Part]:

@@ -41,6 +41,26 @@ class Envelope(NamedTuple):
     is_header: bool = False
 
 
+class OnceEach:
+    """For a format that stores some things twice, or only in its bookkeeping."""
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether nothing that it has seen bears on later lines."""
+        return True
+
+    def add(self, lines: Iterator[ReadLine]) -> Iterator[ReadLine]:
+        return lines
+
+    def rest(self) -> Iterable[ReadLine]:
+        """What it still holds back."""
+        return ()
+
+    def whole(self, lines: Iterator[ReadLine]) -> Iterator[ReadLine]:
+        yield from self.add(lines)
+        yield from self.rest()
+
+
 class Reader(ABC):
     # If given, big inputs are decoded with only these fields: for `describe`, and for the stream.
     # Bad UTF-8 in the others then goes unnoticed, so it is not for a client that minds that.
@@ -112,9 +132,12 @@ class Reader(ABC):
         """What a tool said, without what the client put after it."""
         return text
 
-    def once_each(self, lines: Iterator[ReadLine]) -> Iterator[ReadLine]:
-        """For a format that stores some things twice, or only in its bookkeeping."""
-        return lines
+    def once_each(self) -> OnceEach:
+        return OnceEach()
+
+    def ends_well(self, line: bytes) -> bool:
+        """Whether `once_each` is likely to be idle after this line. Only speed depends on it."""
+        return True
 
     def file_tools(self) -> "type[FileTools] | None":
         """Imports what tells the files that a session wrote, which only their export needs."""

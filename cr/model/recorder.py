@@ -1,8 +1,8 @@
 """Make a record of each line of a file. The sections of a big one are read on all cores."""
 
 import io
-from collections.abc import Iterable, Iterator
 from contextlib import closing
+from itertools import accumulate, count
 from typing import Any
 
 from cr import cores
@@ -10,7 +10,7 @@ from cr.errors import FAILURES, Trouble
 from cr.model.reader import Reader
 from cr.model.record import DAMAGED, LOOSE, PROGRESS, Kind, Record
 from cr.storage.decoding import decoder, expect
-from cr.storage.lines import File, Json, parse_exactly, read_lines
+from cr.storage.lines import File, Json, line_batches, objects_in, parse_exactly
 from cr.storage.sections import Section, sections
 
 MAX_RECORDS = 2_000_000
@@ -30,31 +30,35 @@ class Recorder:
             self._add_sections(parts)
         else:
             file.seek(start)
-            self._add(self._described(file, start))
+            for lines in line_batches(file):
+                self._add(self._described(lines, start))
+                start = self.records[-1].offset + self.records[-1].size
 
-    def _described(self, file: File, offset: int) -> Iterator[Record]:
-        describe, wanted = self.reader.describe, self.reader.wanted_for_records
-        for number, line, data in read_lines(file, wanted, self.line_count + 1):
-            record = Record(offset, len(line), number)
-            offset += record.size
+    def _described(self, lines: list[bytes], offset: int) -> list[Record]:
+        describe, first, sizes = self.reader.describe, self.line_count + 1, [*map(len, lines)]
+        records = [*map(Record, accumulate(sizes, initial=offset), sizes, count(first))]
+        objects = objects_in(lines, self.reader.wanted_for_records, first)
+        for record, data in zip(records, objects, strict=True):
             if data is not None:
                 describe(record, data)
             else:
-                describe_line(self.reader, record, line, data)
-            yield record
+                describe_line(self.reader, record, lines[record.line - first], data)
+        return records
 
-    def _add(self, records: Iterable[Record]) -> None:
-        kept, number = self.records, self.line_count
-        for record in records:
-            record.line = record.rank = number = number + 1
-            if record.kind is PROGRESS:
-                self.progress_count += 1
-                if self.progress_count > PROGRESS_KEPT and self._fold(record):
-                    continue
-            elif number > MAX_RECORDS and len(kept) >= MAX_RECORDS:
-                raise Trouble(f"line {number}: more than the limit of {MAX_RECORDS:,} records")
-            kept.append(record)
-        self.line_count = number
+    def _add(self, records: list[Record]) -> None:
+        self.line_count += len(records)
+        progress = len([r for r in records if r.kind is PROGRESS])
+        if self.progress_count + progress <= PROGRESS_KEPT:
+            self.records += records
+            self.progress_count += progress
+        else:
+            for record in records:
+                self.progress_count += (is_progress := record.kind is PROGRESS)
+                if not (is_progress and self.progress_count > PROGRESS_KEPT and self._fold(record)):
+                    self.records.append(record)
+        if len(self.records) > MAX_RECORDS:
+            number = self.records[MAX_RECORDS].line
+            raise Trouble(f"line {number}: more than the limit of {MAX_RECORDS:,} records")
 
     def _fold(self, record: Record) -> bool:
         """Add a progress record to the run before it, if both hang from the same message."""
@@ -74,13 +78,16 @@ class Recorder:
         with closing(found):
             for part, records in zip(parts, found, strict=True):
                 if not records:
-                    self._add(self._described(part.open(), part.start))
-                else:
-                    self._add(records if type(records[0]) is Record else _from_rows(records))
+                    records = self._described(part.lines(), part.start)
+                elif type(records[0]) is not Record:
+                    records = _from_rows(records)
+                for number, record in enumerate(records, self.line_count + 1):
+                    record.line = record.rank = number
+                self._add(records)
 
     def _tried(self, part: Section) -> list[Record]:
         try:
-            return [*self._described(part.open(), part.start)]
+            return self._described(part.lines(), part.start)
         except FAILURES:
             return []
 
@@ -104,10 +111,10 @@ def _as_rows(records: list[Record]) -> list[tuple[Any, ...]]:
     ]  # fmt: skip
 
 
-def _from_rows(rows: list[tuple[Any, ...]]) -> Iterator[Record]:
-    for row in rows:
-        r = Record.__new__(Record)
+def _from_rows(rows: list[tuple[Any, ...]]) -> list[Record]:
+    records = [*map(Record.__new__, [Record] * len(rows))]
+    for r, row in zip(records, rows, strict=True):
         (r.offset, r.size, r.flags, r.id, r.parent, r.session, r.time, r.group, r.calls, r.results,
          r.weight, kind) = row  # fmt: skip
         r.kind, r.raw = _KINDS[kind], None
-        yield r
+    return records

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cr.model.blocks import CALL_TYPES, MEDIA_TYPES, type_of
+from cr.model.feed import Feed
 from cr.model.message import Call, Media, Message, Part, Result, Text, parts_of
 from cr.model.reader import Reader, ReadLine, Role
-from cr.model.record import Record
-from cr.model.replay import Replay
-from cr.model.transcript import Transcript
-from cr.storage.decoding import Wanted
-from cr.storage.lines import File, Json, parse_exactly, read_lines, string
-from cr.storage.salvage import salvage
+from cr.storage.lines import File, Json, string
 
-OVERSIZED = 8 << 20
-_TORN, _SALVAGED, _SUBAGENT = "from a half-written line", "from a damaged line", "subagent"
+if TYPE_CHECKING:
+    from cr.model.record import Record
+    from cr.model.replay import Replay
+    from cr.model.transcript import Transcript
+
+_SUBAGENT = "subagent"
 _USER, _BOUNDARY = Role.USER, Role.BOUNDARY  # quicker to look up, once for each record
 _COUNTS = ("messages", "malformed", "oversized", "no_text", "base64_omitted", "tools_omitted")
 
@@ -34,19 +34,18 @@ class Stream:
         self.on_record: Callable[[Json, Message | None], None] | None = None
         self.on_text: Callable[[str], None] | None = None
 
-    def records(self, file: File, wanted: Wanted | None) -> Iterator[ReadLine]:
-        return self.reader.once_each(self._lines(file, wanted))
+    def in_file_order(self, file: File, remark: str = "") -> Iterator[Message]:
+        feed = Feed(self.reader, self.reader.wanted_for_messages)
+        yield from self.of_lines(feed.whole(file), remark)
+        self.counts["oversized"] += feed.oversized
 
-    @staticmethod
-    def is_torn(remark: str) -> bool:
-        return remark == _TORN
-
-    def in_file_order(self, file: File) -> Iterator[Message]:
-        for line, data, remark in self.records(file, self.reader.wanted_for_messages):
+    def of_lines(self, lines: Iterable[ReadLine], usual_remark: str = "") -> Iterator[Message]:
+        for line, data, remark in lines:
             if data is None:
-                yield Message(Role.DAMAGE, line, [])
+                self.counts["malformed"] += 1
+                yield Message(Role.DAMAGE, line, [], remark=usual_remark)
                 continue
-            message = self.message(data, line, remark)
+            message = self.message(data, line, remark or usual_remark)
             if self.on_record:
                 self.on_record(data, message)
             if message:
@@ -74,33 +73,6 @@ class Stream:
             if message := self.message(data, record.line, blocks=blocks):
                 yield message
 
-    def _lines(self, file: File, wanted: Wanted | None) -> Iterator[ReadLine]:
-        file.seek(0)
-        damaged: list[tuple[int, bytes]] = []
-        for number, line, data in read_lines(file, wanted):
-            if len(line) > OVERSIZED:
-                self.counts["oversized"] += 1
-            if data is None and (data := parse_exactly(line)) is None:
-                if damaged or not line.isspace():
-                    damaged.append((number, line))
-                continue
-            if damaged:
-                yield from self._salvaged(damaged)
-                damaged = []
-            yield number, data, ""
-        yield from self._salvaged(damaged)
-
-    def _salvaged(self, run: list[tuple[int, bytes]]) -> Iterator[ReadLine]:
-        for lines, text, pieces in salvage(run, lambda line: line[1], self.reader.is_record):
-            if text.isspace():
-                continue
-            number = lines[0][0]
-            self.counts["malformed"] += 1
-            yield number, None, ""
-            for piece in pieces:
-                if data := piece.data if piece.raw else piece.data and self.reader.torn(piece.data):
-                    yield number, data, _SALVAGED if piece.raw else _TORN
-
     def message(
         self, data: Json, line: int, remark: str = "", blocks: list[Any] | None = None
     ) -> Message | None:
@@ -109,7 +81,7 @@ class Stream:
         if role is None:
             return None
         if role is _BOUNDARY:
-            return Message(role, line, [])
+            return Message(role, line, [], remark=remark)
         parts: list[Part] = []
         for block in reader.blocks(data) if blocks is None else blocks:
             kind = type_of(block)

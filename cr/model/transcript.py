@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import dropwhile
@@ -14,7 +13,7 @@ from cr.model.blocks import MEDIA_TYPES, flatten, type_of
 from cr.model.reader import Reader
 from cr.model.record import PROGRESS, Record
 from cr.model.recorder import PROGRESS_KEPT, Recorder, describe_line
-from cr.storage.lines import SHRANK, File, Json, chunks, parse, parse_exactly, read_lines
+from cr.storage.lines import SHRANK, File, Json, chunks, object_in, parse, parse_exactly
 
 _MOST_KEPT, _LARGEST_KEPT = 16, 1 << 16
 
@@ -106,8 +105,7 @@ class Transcript:
         rank, session = record.rank, record.session
         Record.__init__(record, record.offset, record.size, record.line)
         record.rank, record.raw = rank, raw
-        _, _, data = next(read_lines(io.BytesIO(raw)))
-        describe_line(self.reader, record, raw, data)
+        describe_line(self.reader, record, raw, object_in(record.line, raw))
         record.session = record.session or session
 
     def new_record(self, raw: bytes, near: Record) -> Record:

@@ -12,61 +12,75 @@ Where a link is missing, the turn before counts as the parent: lost history was 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from cr.model.message import Message
 from cr.model.reader import Reader, Role
 from cr.storage.lines import Json
 
-ABANDONED = "abandoned branch"
+# A record's id and parent, its line if it is a message, whether it is a prompt, and its session.
+Link = tuple[str, str | None, int, bool, str]
+
+_USER = Role.USER  # quicker to look up, once for each record
+
+
+class Links:
+    """Notes what `Turns` needs of each record, as plain data."""
+
+    def __init__(self, reader: Reader) -> None:
+        self.reader = reader
+        self.found: list[Link] = []
+        self._last = ""
+
+    def add(self, data: Json, message: Message | None) -> None:
+        name, parent = self.reader.link(data)
+        if type(name) is not str:
+            return
+        line = message.line if message else 0
+        is_prompt = message is not None and message.role is _USER and not message.remark
+        session = ""
+        if (is_prompt or parent != self._last) and (envelope := self.reader.envelope(data)):
+            session = "" if envelope.is_subagent else envelope.session
+        self.found.append((name, parent if type(parent) is str else None, line, is_prompt, session))
+        self._last = name
 
 
 class Turns:
     """A turn is known by the line of its prompt; 0 is what comes before any."""
 
-    def __init__(self, reader: Reader) -> None:
-        self.reader = reader
-        self._turn_of: dict[str, int] = {}  # by a record's id
+    def __init__(self) -> None:
+        self.session_at: dict[int, str] = {}  # the lines at which another session starts
+        self._turn_of: dict[str | None, int] = {}  # by a record's id
         self._turn_at: dict[int, int] = {}  # by a message's line
         self._above: dict[int, int] = {}
         self._last = 0
         self._session = ""
         self._next_session = ""  # until its first message
-        self._session_at: dict[int, str] = {}
 
-    def add(self, data: Json, message: Message | None) -> None:
-        name, parent = self.reader.link(data)
-        if type(name) is not str or name in self._turn_of:
-            return
-        turn = self._turn_of.get(parent) if type(parent) is str else None
-        is_prompt = message is not None and message.role is Role.USER and not message.remark
-        if (turn is None or is_prompt) and (envelope := self.reader.envelope(data)):
-            session = envelope.session
-            if session and not envelope.is_subagent:
+    def add(self, links: Iterable[Link], lines_before: int) -> None:
+        turn_of, turn_at = self._turn_of, self._turn_at
+        for name, parent, line, is_prompt, session in links:
+            if name in turn_of:
+                continue
+            turn = turn_of.get(parent)
+            if session and (turn is None or is_prompt):
                 if turn is None and self._session not in ("", session):
                     self._next_session = session
                 self._session = session
-        turn = self._last if turn is None else turn
-        if message:
-            line = message.line
-            if is_prompt and line not in self._above:
-                self._above[line], turn, self._last = turn, line, line
-            self._turn_at[line] = turn
-            if self._next_session:
-                self._session_at[line], self._next_session = self._next_session, ""
-        self._turn_of[name] = turn
+            if turn is None:
+                turn = self._last
+            if line:
+                line += lines_before
+                if is_prompt and line not in self._above:
+                    self._above[line], turn, self._last = turn, line, line
+                turn_at[line] = turn
+                if self._next_session:
+                    self.session_at[line], self._next_session = self._next_session, ""
+            turn_of[name] = turn
 
-    def marked(self, messages: Iterable[Message]) -> Iterator[Message]:
-        abandoned, turn = set(self._above), self._last
+    def abandoned_lines(self) -> set[int]:
+        turns, turn = set(self._above), self._last
         while turn:
-            abandoned.remove(turn)
+            turns.remove(turn)
             turn = self._above[turn]
-        if not (abandoned or self._session_at):
-            return iter(messages)
-        return (self._mark(message, abandoned) for message in messages)
-
-    def _mark(self, message: Message, abandoned: set[int]) -> Message:
-        if self._turn_at.get(message.line) in abandoned:
-            message.remark = ", ".join(filter(None, (message.remark, ABANDONED)))
-        message.starts_session = self._session_at.pop(message.line, "")
-        return message
+        return {line for line, turn in self._turn_at.items() if turn in turns} if turns else set()

@@ -1,8 +1,7 @@
 """The words that all formats use for speakers, parts and counts."""
 
-from cr.model.message import Call, Message, Part, Result, Thinking
+from cr.model.message import Call, Part, Result, Thinking
 from cr.model.reader import Role
-from cr.render.safe import printable
 from cr.storage.lines import Json
 
 SPEAKERS = {
@@ -14,15 +13,6 @@ SPEAKERS = {
     Role.ERROR: "API error",
 }
 TIMES = "Times are UTC."
-
-
-def landmark(message: Message) -> str:
-    """For one that starts another session, or has no parts."""
-    if message.starts_session:
-        return f"Another session starts here: {printable(message.starts_session)}"
-    if message.role is Role.BOUNDARY:
-        return "The conversation was compacted here"
-    return f"Line {message.line} is damaged"
 
 
 def label(part: Part) -> str:

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
-from cr.model.message import Media, Message, Part, Text
+from cr.model.message import Media, Part, Text
 from cr.model.reader import Role
-from cr.render.labels import SPEAKERS, TIMES, label, landmark
+from cr.render.entries import Entry, landmark
+from cr.render.labels import SPEAKERS, TIMES, label
 from cr.render.safe import printable
 from cr.storage.lines import Json
 
@@ -15,9 +16,7 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
 # A code span on one line, an escape, or what would become HTML, an image or a script link.
-_INLINE = re.compile(
-    r"(?<!`)(`+)(?!`)[^`\n|]{1,400}\1(?!`)|\\[\\`<!\]]|<|!(?=\[)|\](?=\((?!https?://)|:)|`"
-)
+_INLINE = r"(?<!`)(`+)(?!`)[^`\n|]{1,400}\1(?!`)|\\[\\`<!\]]|<|!(?=\[)|\](?=\((?!https?://)|:)|`"
 
 
 # Backticks at the margin, down to a line of as many or more, or else to the end of the text.
@@ -25,25 +24,26 @@ _PLAIN_FENCE = r"(?m)^(`{3,})[^`\n]*$(?s:.*?)(?:\n(?P<end> {0,3}\1`*[ \t]*)$|\Z)
 _ESCAPES = {ord(sign): f"\\{sign}" for sign in "\\`*_<[]"}
 
 
-def as_markdown(about: Json, messages: Iterable[Message]) -> Iterator[str]:
-    yield f"# Session {literal(about['session'])}\n\n{literal(about['path'])}\n\n{TIMES}\n\n"
-    speaker, reply, replying = None, Role.ASSISTANT, (Role.ASSISTANT, Role.TOOL)
-    for message in messages:
-        role, remark = message.role, message.remark
-        if message.starts_session or not message.parts:
-            speaker = None
-            yield f"---\n\n*{literal(landmark(message))}.*\n\n"
-        if not message.parts:
+def markdown_of_parts(parts: list[Part]) -> str:
+    return "".join(map(_part, parts))
+
+
+def as_markdown(about: Json, entries: Iterable[Entry]) -> Iterator[bytes]:
+    title = f"# Session {literal(about['session'])}"
+    yield f"{title}\n\n{literal(about['path'])}\n\n{TIMES}\n\n".encode()
+    turn, reply, tool = None, SPEAKERS[Role.ASSISTANT], SPEAKERS[Role.TOOL]
+    for line, speaker, time, remark, said in entries:
+        if not said:
+            turn = None
+            yield f"---\n\n*{literal(landmark(line, speaker, remark))}.*\n\n".encode()
             continue
         # A reply's records and its tools' results read as one turn.
-        is_same_turn = role in replying and speaker == (reply, remark)
-        if not is_same_turn:
-            speaker = role, remark
-            time = literal(message.time[:16].replace("T", " "))
-            details = ", ".join(filter(None, (time, remark)))
-            yield f"## {SPEAKERS[role]}\n\n" + (f"*{details}*\n\n" if details else "")
-        for part in message.parts:
-            yield _part(part)
+        if speaker not in (reply, tool) or turn != (reply, remark):
+            turn = speaker, remark
+            details = literal(time[:16].replace("T", " "))
+            details = f"{details}, {remark}" if details and remark else details or remark
+            yield (f"## {speaker}\n\n*{details}*\n\n" if details else f"## {speaker}\n\n").encode()
+        yield said
 
 
 def _part(part: Part) -> str:
@@ -113,4 +113,4 @@ def _around_fences(text: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    return _INLINE.sub(lambda found: found[0] if len(found[0]) > 1 else f"\\{found[0]}", text)
+    return re.sub(_INLINE, lambda found: found[0] if len(found[0]) > 1 else f"\\{found[0]}", text)

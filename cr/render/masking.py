@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import groupby
 from typing import Any
@@ -13,7 +13,6 @@ from cr.model.message import Call, Media, Message, Part
 from cr.render.secret_values import Secret
 from cr.render.secrets import secrets_in
 
-_BATCH = 1 << 16
 _START = 6  # a known text is looked up by so many of its first characters
 _OVERLAP = 64  # how far before the end of one secret another is looked for
 _FEW = 12  # so many starts are quicker to search for one by one
@@ -32,35 +31,14 @@ class Mask:
         self._lengths: dict[str, list[int]] = {}  # of the spellings, by their start
         self._ends: set[str] = set()
         self._starts: re.Pattern[str] | None = None
-        self._unread: list[str] = []
-        self._unread_size = 0
-        self._take: Callable[[bytes], None] = self.search
         self.add(Secret("text", text) for text in hidden)
 
-    def study(self, text: str) -> None:
-        if self.finds_secrets:
-            self._unread.append(text)
-            self._unread_size += len(text)
-            if self._unread_size > _BATCH:
-                self.catch_up()
-
-    def catch_up(self) -> None:
-        if self._unread:
-            self._take("\n".join(self._unread).encode(errors="replace"))
-            self._unread, self._unread_size = [], 0
-
-    def search(self, texts: bytes) -> None:
-        self.add(secrets_in(texts))
-
-    @contextmanager
-    def handing_over(self, take: Callable[[bytes], None]) -> Iterator[None]:
-        """Meanwhile, what it is given to study is for another process to `search`."""
-        self._take = take
-        try:
-            yield
-            self.catch_up()
-        finally:
-            self._take = self.search
+    def found_in(self, texts: list[str]) -> list[tuple[str, ...]]:
+        """The secrets in them, as plain data for `add_plain`."""
+        if not (texts and self.finds_secrets):
+            return []
+        found = secrets_in("\n".join(texts).encode(errors="replace"))
+        return [*map(tuple, dict.fromkeys(found))]
 
     def add(self, secrets: Iterable[Secret]) -> None:
         for secret in secrets:
@@ -72,16 +50,23 @@ class Mask:
                     lengths = self._lengths.get(text[:_START], ())
                     self._lengths[text[:_START]] = sorted({*lengths, len(text)}, reverse=True)
 
+    @contextmanager
+    def apart(self) -> Iterator[set[str]]:
+        """What is masked meanwhile is added to this set, and not to `masked`."""
+        masked, self.masked = self.masked, set()
+        try:
+            yield self.masked
+        finally:
+            self.masked = masked
+
     def as_plain(self) -> list[tuple[str, ...]]:
         return [tuple(secret) for secret in self.secrets]
 
     def add_plain(self, secrets: Iterable[tuple[str, ...]]) -> None:
-        """For those that another process found."""
         self.add(map(Secret._make, secrets))
 
     def __call__(self, text: str) -> str:
-        self.study(text)
-        self.catch_up()
+        self.add_plain(self.found_in([text]))
         return self.known(text)
 
     def known(self, text: str) -> str:
@@ -113,7 +98,6 @@ class Mask:
                     break
 
     def in_messages(self, messages: Iterable[Message]) -> Iterator[Message]:
-        self.catch_up()
         for message in messages:
             if self._spelled:
                 message.words = message.words and self.known(message.words)

@@ -5,7 +5,8 @@ from itertools import groupby
 
 from cr.model.message import Call, Message, Part, Result, Text, Thinking
 from cr.model.reader import Role
-from cr.render.labels import SPEAKERS, TIMES, label, landmark
+from cr.render.entries import Entry, landmark
+from cr.render.labels import TIMES, label
 from cr.render.safe import printable
 from cr.storage.lines import Json, encode_line
 
@@ -13,16 +14,20 @@ from cr.storage.lines import Json, encode_line
 _ROLES = {Role.SUMMARY: "user", Role.ERROR: "assistant"}
 
 
-def as_plain_text(about: Json, messages: Iterable[Message]) -> Iterator[str]:
-    yield f"=== Session {printable(about['session'])} ({printable(about['path'])}) ===\n"
-    yield f"{TIMES}\n\n"
-    for message in messages:
-        if message.starts_session or not message.parts:
-            yield f"--- {landmark(message)} ---\n\n"
-        if parts := message.parts:
-            said = parts[0].text if len(parts) == 1 and type(parts[0]) is Text else _said(parts)
-            remark = message.remark and f" ({message.remark})"
-            yield f"[{SPEAKERS[message.role]}] {message.time[:19]}{remark}\n{said}\n\n"
+def text_of_parts(parts: list[Part]) -> str:
+    said = parts[0].text if len(parts) == 1 and type(parts[0]) is Text else _said(parts)
+    return f"{said}\n\n"
+
+
+def as_plain_text(about: Json, entries: Iterable[Entry]) -> Iterator[bytes]:
+    title = f"Session {printable(about['session'])} ({printable(about['path'])})"
+    yield f"=== {title} ===\n{TIMES}\n\n".encode()
+    for line, speaker, time, remark, said in entries:
+        if said:
+            yield f"[{speaker}] {time[:19]}{remark and f' ({remark})'}\n".encode(errors="replace")
+            yield said
+        else:
+            yield f"--- {landmark(line, speaker, remark)} ---\n\n".encode()
 
 
 def _said(parts: list[Part]) -> str:

@@ -1,23 +1,17 @@
 """JSON lines: read them forwards or backwards, parse them, write them."""
 
+import io
 import json
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import partial
+from itertools import count
 from typing import IO, Any
 
 from cr.errors import Trouble
-from cr.storage.decoding import (
-    A_LOOK,
-    EXACT,
-    MAX_DEPTH,
-    Decoder,
-    Wanted,
-    decoder,
-    quick_encoder,
-    standard,
-)
+from cr.storage.decoding import MAX_DEPTH, Wanted, decoder, every_field
 
 Json = dict[str, Any]
 File = IO[bytes]
@@ -26,6 +20,15 @@ MAX_LINE = 128 << 20
 CHUNK = 1 << 18
 SHRANK = "the file shrank while it was being read"
 _COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
+_WORTH_ORJSON = 1 << 20  # the standard library writes this much while orjson is imported
+_written = 0
+
+
+def _no_constant(name: str) -> None:
+    raise ValueError(name)
+
+
+_EXACT = json.JSONDecoder(parse_constant=_no_constant)
 
 
 def string(value: Any) -> str:
@@ -36,19 +39,36 @@ def mapping(value: Any) -> Json:
     return value if type(value) is dict else {}
 
 
-def read_lines(
-    file: File, wanted: Wanted | None = A_LOOK, first: int = 1
-) -> Iterator[tuple[int, bytes, Json | None]]:
+def read_lines(file: File) -> Iterator[tuple[int, bytes, Json | None]]:
     """Each line's number, bytes and object. None is the cue to look closer at the line."""
-    loads: Decoder = standard
-    for number, line in enumerate(iter(partial(file.readline, MAX_LINE), b""), first):
-        if loads is standard:
-            loads = decoder(wanted)
-        try:
-            data = loads(line)
-        except (ValueError, RecursionError):
-            data = _strictly(number, line)
-        yield number, line, data if type(data) is dict else None
+    for number, line in enumerate(iter(partial(file.readline, MAX_LINE), b""), 1):
+        yield number, line, object_in(number, line)
+
+
+def line_batches(file: File) -> Iterator[list[bytes]]:
+    """For a whole file, which is read faster so than line by line."""
+    while lines := io.BytesIO(file.read(CHUNK)).readlines():
+        if not lines[-1].endswith(b"\n"):
+            lines[-1] += file.readline(MAX_LINE - len(lines[-1]))
+        yield lines
+
+
+def objects_in(lines: list[bytes], wanted: Wanted | None, first: int) -> list[Json | None]:
+    """As `object_in` for each. `first` is the number of the first line."""
+    with suppress(ValueError, RecursionError):
+        found = [*map(decoder(wanted), lines)]
+        if {*map(type, found)} == {dict}:
+            return found
+    return [*map(object_in, count(first), lines)]
+
+
+def object_in(number: int, line: bytes) -> Json | None:
+    """None unless the line is an object in strict JSON."""
+    try:
+        data = every_field(line)
+    except ValueError:
+        data = _strictly(number, line)
+    return data if type(data) is dict else None
 
 
 def _strictly(number: int, line: bytes) -> Any:
@@ -75,7 +95,7 @@ def _check_limits(number: int, line: bytes, complaint: str) -> None:
 def parse_exactly(line: bytes) -> Json | None:
     """Parse as the clients do: past a BOM, bad UTF-8 and half emoji. Big integers stay whole."""
     try:
-        data = EXACT.decode(line.decode("utf-8-sig", "replace"))
+        data = _EXACT.decode(line.decode("utf-8-sig", "replace"))
     except (ValueError, RecursionError):
         return None
     return data if isinstance(data, dict) else None
@@ -83,8 +103,8 @@ def parse_exactly(line: bytes) -> Json | None:
 
 def parse(line: bytes) -> Json | None:
     try:
-        data = decoder()(line)
-    except (ValueError, RecursionError):
+        data = every_field(line)
+    except ValueError:
         return parse_exactly(line)
     return data if isinstance(data, dict) else None
 
@@ -96,13 +116,21 @@ def encode(value: object) -> bytes:
 
 def encode_line(value: object) -> bytes:
     """For output, which may reach a terminal: JSON lets the C1 controls pass unescaped."""
-    try:
-        line = quick_encoder(encode)(value) + b"\n"
-    except (ValueError, TypeError):
-        line = encode(value) + b"\n"
+    global _written
+    line = (encode(value) if _written < _WORTH_ORJSON else _encode_quickly(value)) + b"\n"
+    _written += len(line)
     if 0xC2 in line:
         return re.sub(rb"\xc2([\x80-\x9f])", lambda found: b"\\u00%x" % ord(found[1]), line)
     return line
+
+
+def _encode_quickly(value: object) -> bytes:
+    import orjson
+
+    try:
+        return orjson.dumps(value)
+    except TypeError:
+        return encode(value)
 
 
 def chunks(file: File, start: int = 0, size: int | None = None) -> Iterator[bytes]:

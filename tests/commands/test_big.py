@@ -73,10 +73,12 @@ def test_a_secret_is_masked_long_before_its_clue(cr, way):
 
 @pytest.mark.posix
 def test_nothing_is_exported_if_the_search_for_secrets_dies(cr):
-    dies = "import cr.render.masking as m; m.Mask.search = lambda *_: os._exit(1)"
+    dies = """import time, cr.render.masking as m
+main = os.getpid()
+m.Mask.found_in = lambda *_: time.sleep(0.05) or [] if os.getpid() == main else os._exit(1)"""
     result = cr.after(f"{WAYS['shared']}\n{dies}", "export", "-f", "markdown", long_talk().save())
     assert (result.status, result.out) == (2, "")
-    assert "the search for secrets was cut short" in result.err
+    assert "a worker was killed" in result.err
 
 
 def test_a_repair_of_a_big_file_reports_what_a_full_check_would(cr):
@@ -113,7 +115,7 @@ def test_skipping_fields_changes_nothing(cr, command):
         return result.out.replace(folder, "")
 
     big = "import cr.storage.decoding as d; d.expect(1 << 30)"
-    small = "import cr.storage.decoding as d; d._SMALL = 1 << 40"
+    small = "import cr.storage.decoding as d; d._WORTH_AN_IMPORT = 1 << 40"
     assert run(big, "folder-1") == run(small, "folder-2") != ""
 
 
@@ -158,10 +160,10 @@ def test_many_sessions_are_exported_in_their_order(cr, format):
 @pytest.mark.parametrize("format", ["markdown", "html"])
 def test_a_session_whose_search_failed_is_not_exported_with_the_others(cr, format):
     fails = """import cr.render.masking as m
-def study(mask, text, study=m.Mask.study):
-    if "zebra" in text: raise MemoryError
-    study(mask, text)
-m.Mask.study = study"""
+def found_in(mask, texts, found_in=m.Mask.found_in):
+    if "zebra" in str(texts): raise MemoryError
+    return found_in(mask, texts)
+m.Mask.found_in = found_in"""
     secret, other = Talk(), Talk(1, session=OTHER)
     secret.user("DB_PASSWORD=zebra7Crossing")
     result = cr.after(fails, "export", "-f", format, secret.save(), other.save())

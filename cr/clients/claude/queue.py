@@ -1,44 +1,59 @@
 """Prompts typed mid-turn. Some versions record them in the rows of their queue and nowhere else."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from cr.model.blocks import text_of, type_of
-from cr.model.reader import Reader, ReadLine
-from cr.storage.lines import string
+from cr.model.reader import OnceEach, Reader, ReadLine
+from cr.storage.lines import Json, string
 
 _TELLING = 20  # a shorter text may be inside another prompt by chance
 
 
-def with_queued_prompts(lines: Iterator[ReadLine], reader: Reader) -> Iterator[ReadLine]:
-    """Each becomes a user record, unless a real one repeats it before the next reply.
+class Queue(OnceEach):
+    """Each prompt in it becomes a user record, unless a real one repeats it before the next reply.
 
     The rows of the queue are written at once, and so can stand above a reply that is older.
     """
-    waiting: list[ReadLine] = []
-    taken: list[ReadLine] = []  # out of the queue, and so on the way to the model
-    taken_at = ""
-    for line in lines:
-        number, data, _ = line
-        kind = data.get("type") if data else None
-        if data and kind == "queue-operation":
-            if (operation := data.get("operation")) == "enqueue":
-                prompt = {"type": "user", "message": {"content": data.get("content")}}
-                waiting.append((number, prompt | {"timestamp": data.get("timestamp")}, "queued"))
-            elif operation == "popAll":  # back into the editor
-                waiting.clear()
-            elif waiting:
-                taken.append(waiting.pop(0))
-                taken_at = string(data.get("timestamp"))
-            continue
-        if data and (waiting or taken):
-            if kind == "assistant" and not "" < string(data.get("timestamp")) < taken_at:
-                yield from taken
-                taken = []
-            elif kind in ("user", "attachment"):
-                said = text_of([b for b in reader.blocks(data) if type_of(b) == "text"])
-                _drop_repeated(reader, waiting, _drop_repeated(reader, taken, said))
-        yield line
-    yield from (*taken, *waiting)
+
+    def __init__(self, reader: Reader) -> None:
+        self.reader = reader
+        self.waiting: list[ReadLine] = []
+        self.taken: list[ReadLine] = []  # out of the queue, and so on the way to the model
+        self.taken_at = ""
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self.waiting or self.taken)
+
+    def add(self, lines: Iterator[ReadLine]) -> Iterator[ReadLine]:
+        reader, waiting, taken = self.reader, self.waiting, self.taken
+        for line in lines:
+            number, data, _ = line
+            kind = data.get("type") if data else None
+            if data and kind == "queue-operation":
+                self._carry_out(number, data)
+                continue
+            if data and (waiting or taken):
+                if kind == "assistant" and not "" < string(data.get("timestamp")) < self.taken_at:
+                    yield from taken
+                    taken.clear()
+                elif kind in ("user", "attachment"):
+                    said = text_of([b for b in reader.blocks(data) if type_of(b) == "text"])
+                    _drop_repeated(reader, waiting, _drop_repeated(reader, taken, said))
+            yield line
+
+    def _carry_out(self, number: int, row: Json) -> None:
+        if (operation := row.get("operation")) == "enqueue":
+            prompt = {"type": "user", "message": {"content": row.get("content")}}
+            self.waiting.append((number, prompt | {"timestamp": row.get("timestamp")}, "queued"))
+        elif operation == "popAll":  # back into the editor
+            self.waiting.clear()
+        elif self.waiting:
+            self.taken.append(self.waiting.pop(0))
+            self.taken_at = string(row.get("timestamp"))
+
+    def rest(self) -> Iterable[ReadLine]:
+        return self.taken + self.waiting
 
 
 def _drop_repeated(reader: Reader, queue: list[ReadLine], said: str) -> str:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from sys import intern
 from typing import TYPE_CHECKING, Any
 
 from cr.clients.claude import wrappers
-from cr.clients.claude.queue import with_queued_prompts
+from cr.clients.claude.queue import Queue
 from cr.clients.claude.versions import version_in
 from cr.model.blocks import as_blocks, text_of
-from cr.model.reader import Envelope, Reader, ReadLine, Role, total
+from cr.model.reader import Envelope, OnceEach, Reader, Role, total
 from cr.model.record import (
     ASSISTANT,
     BOUNDARY,
@@ -208,8 +208,8 @@ class ClaudeReader(Reader):
     bare_command = staticmethod(wrappers.bare_command)
     tool_words = staticmethod(wrappers.tool_words)
 
-    def once_each(self, lines: Iterator[ReadLine]) -> Iterator[ReadLine]:
-        return with_queued_prompts(lines, self)
+    def once_each(self) -> OnceEach:
+        return Queue(self)
 
     def file_tools(self) -> type[FileTools]:
         from cr.clients.claude.files import ClaudeFiles

@@ -7,11 +7,11 @@ The two stand side by side, in either order. An event counts only where its item
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from cr.clients.codex.items import message_item, payload_of
 from cr.model.blocks import as_blocks, type_of
-from cr.model.reader import ReadLine
+from cr.model.reader import OnceEach, ReadLine
 from cr.storage.lines import Json, mapping, string
 
 FROM_EVENT = "from its copy for the screen"
@@ -42,28 +42,37 @@ def is_copy(copy: Json, item: Json) -> bool:
     return is_alike and said_in(copy).strip()[:_ENOUGH] in said_in(item)
 
 
-def once_each(lines: Iterator[ReadLine]) -> Iterator[ReadLine]:
+class Copies(OnceEach):
     """Events whose item is missing come out as items, with the remark FROM_EVENT."""
-    recent: list[Json] = []  # the messages since the last item of another type
-    held: list[tuple[int, Json]] = []  # copies whose item may yet come
 
-    def release() -> Iterator[ReadLine]:
-        yield from [(number, data, FROM_EVENT) for number, data in held]
-        held.clear()
+    def __init__(self) -> None:
+        self.recent: list[Json] = []  # the messages since the last item of another type
+        self.held: list[tuple[int, Json]] = []  # copies whose item may yet come
 
-    for line in lines:
-        number, data, _ = line
-        kind, payload = (data.get("type"), payload_of(data)) if data else (None, {})
-        if kind == "response_item":
-            if held:
-                held[:] = [each for each in held if not is_copy(each[1]["payload"], payload)]
-                if payload.get("role") != "developer":
-                    yield from release()
-            recent = [*recent[-3:], payload] if payload.get("type") == "message" else []
-        elif data and kind == "event_msg":
-            if payload.get("type") in _TURN_ENDS:
-                yield from release()
-            elif (copy := as_item(payload)) and not any(is_copy(copy, item) for item in recent):
-                held.append((number, data | {"type": "response_item", "payload": copy}))
-        yield line
-    yield from release()
+    @property
+    def is_idle(self) -> bool:
+        return not (self.recent or self.held)
+
+    def add(self, lines: Iterator[ReadLine]) -> Iterator[ReadLine]:
+        held = self.held
+        for line in lines:
+            number, data, _ = line
+            kind, payload = (data.get("type"), payload_of(data)) if data else (None, {})
+            if kind == "response_item":
+                if held:
+                    held[:] = [each for each in held if not is_copy(each[1]["payload"], payload)]
+                    if payload.get("role") != "developer":
+                        yield from self.rest()
+                is_message = payload.get("type") == "message"
+                self.recent = [*self.recent[-3:], payload] if is_message else []
+            elif data and kind == "event_msg":
+                if payload.get("type") in _TURN_ENDS:
+                    yield from self.rest()
+                elif (copy := as_item(payload)) and not any(is_copy(copy, i) for i in self.recent):
+                    held.append((number, data | {"type": "response_item", "payload": copy}))
+            yield line
+
+    def rest(self) -> Iterable[ReadLine]:
+        released = [(number, data, FROM_EVENT) for number, data in self.held]
+        self.held.clear()
+        return released

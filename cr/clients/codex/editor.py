@@ -65,7 +65,7 @@ class CodexEditor(Editor):
         first = max((at for at, r in enumerate(before) if r.kind.is_node), default=-1)
         later = (at for at, r in enumerate(near) if at >= len(before) and r.kind.is_node)
         last = next(later, len(near))
-        lines = copies.once_each((at, data, "") for at, data in enumerate(datas))
+        lines = copies.Copies().whole((at, data, "") for at, data in enumerate(datas))
         spares = [data for at, data, remark in lines if data and remark and first < at < last]
         known = [item for data in spares + datas for item in items_of(data)]
         rest = [r for r in new if not (r.flags & TORN and _is_start_of(transcript.data(r), known))]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from cr.clients.codex import copies, items
 from cr.clients.codex.items import CALLS, OUTPUTS, blocks_of, is_notice, items_of, payload_of
 from cr.model.blocks import TORN_MARK, as_blocks, as_text, text_block, type_of
-from cr.model.reader import Envelope, Reader, ReadLine, Role, total
+from cr.model.reader import Envelope, OnceEach, Reader, ReadLine, Role, total
 from cr.model.record import (
     ASSISTANT,
     BOUNDARY,
@@ -137,15 +137,11 @@ class CodexReader(Reader):
     def typed_words(self, text: str) -> str:
         return items.typed_words(text)
 
-    def once_each(self, lines: Iterator[ReadLine]) -> Iterator[ReadLine]:
-        for line in copies.once_each(lines):
-            number, data, remark = line
-            if data and data.get("type") == "compacted":  # the prompts in it were read before
-                yield number, data | {"payload": {}}, remark
-                if summary := string(payload_of(data).get("message")):
-                    yield number, data | {"payload": {"message": summary}}, remark
-            else:
-                yield line
+    def once_each(self) -> OnceEach:
+        return _WithoutKeptPrompts()
+
+    def ends_well(self, line: bytes) -> bool:
+        return b'_call_output"' in line
 
     def file_tools(self) -> type[FileTools]:
         from cr.clients.codex.files import CodexFiles
@@ -181,6 +177,20 @@ class CodexReader(Reader):
             return fragment | {"payload": output}
         role = string(item.get("role"))
         return fragment | {"payload": items.message_item(role, text)} if role else None
+
+
+class _WithoutKeptPrompts(copies.Copies):
+    """The prompts that a compaction keeps were read before it."""
+
+    def add(self, lines: Iterator[ReadLine]) -> Iterator[ReadLine]:
+        for line in super().add(lines):
+            number, data, remark = line
+            if data and data.get("type") == "compacted":
+                yield number, data | {"payload": {}}, remark
+                if summary := string(payload_of(data).get("message")):
+                    yield number, data | {"payload": {"message": summary}}, remark
+            else:
+                yield line
 
 
 def said_items(data: Json) -> list[Json]:
