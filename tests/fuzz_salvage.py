@@ -20,7 +20,7 @@ WHOLE = b'{"parentUuid":null,"type":"user","uuid":"kept","message":{"content":"w
 def fuzz(data):
     lines = [line + b"\n" for line in data.split(b"\n")]
     for client in all_clients():
-        reader, editor = client.reader, client.repairs().editor
+        reader, editor = client.reader, client.repairs().editor()
         groups = list(salvage(lines, bytes, reader.is_record))
         assert [line for group, _, _ in groups for line in group] == lines
         for piece in (piece for _, _, pieces in groups for piece in pieces):

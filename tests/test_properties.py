@@ -23,6 +23,7 @@ from talk import markers
 import cr.cli.launch
 import cr.clients.claude.replay
 import cr.clients.claude.tail
+from cr.repair.case import NO_WISHES
 
 # By default the same cases on every machine, whatever the version of hypothesis.
 SEEDS = st.integers(0, 2**48) if "CR_TEST_CASES" in os.environ else st.sampled_from(range(150))
@@ -190,3 +191,17 @@ def test_the_window_and_the_full_read_agree(seed):
             p for p in report["problems"] if (p["code"], p["effect"]) != ("line-order", "note")
         ]
     assert short == full
+
+
+@given(SEEDS)
+def test_no_rule_finds_anything_without_its_sign(seed):
+    rng, path = fresh(seed)
+    if rng.random() < 0.2:
+        path.write_bytes(reordered(path.read_bytes(), rng))
+    if rng.random() < 0.8:
+        harm = Harm(path.read_bytes(), rng)
+        path.write_bytes(harm.do([rng.choice(Harm.KEEPING + Harm.DESTROYING + Harm.WILD)]))
+    by_signs = reports("check", path)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(NO_WISHES, "are_any", True)  # then every rule runs
+        assert reports("check", path) == by_signs

@@ -26,6 +26,11 @@ def test_no_false_alarm_and_no_healthy_file_changed(cr, home, real):
         assert (tree / f"{name}.jsonl").read_bytes() == (real / f"claude/{name}.jsonl").read_bytes()
 
 
+def test_no_rule_finds_anything_without_its_sign(cr, real):
+    every_rule = "import cr.repair.case as c; c.NO_WISHES.are_any = True"
+    assert cr("check", real).reports == cr.after(every_rule, "check", real).reports != []
+
+
 def test_the_replay_is_exactly_what_the_client_sent(cr, real):
     sent = {name: [] for name in labels(real)}
     for message in cr("export", "--replay", "--tools", "-f", "jsonl", real / "claude").reports:

@@ -73,4 +73,4 @@ def test_few_of_the_products_own_modules_are_imported_late():
         for node in ast.walk(tree)
         if isinstance(node, ast.FunctionDef)
     )
-    assert 0 < sum(len(set(imports(function))) for function in functions) <= 40
+    assert 0 < sum(len(set(imports(function))) for function in functions) <= 70

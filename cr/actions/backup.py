@@ -45,7 +45,8 @@ def back_up(store: str, dry_run: bool, session: Session) -> Json:
 
 def store_transcript(shelf: Shelf, session: Session) -> None:
     """Inside `changing`."""
-    _, modified, signature = session.storage.measure()
+    measure = session.storage.measure()
+    modified, signature = measure.changed, measure.signature
     with session.open() as file:
         if shelf.copies():
             from cr.actions.history import keep_version

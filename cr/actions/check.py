@@ -9,13 +9,12 @@ from cr.actions.source import Source
 from cr.errors import FAILURES, Trouble
 from cr.model.transcript import Transcript
 from cr.render.safe import shell_command
-from cr.repair.case import Case, Wishes
+from cr.repair.case import NO_WISHES, Case, Wishes
 from cr.repair.engine import make_plan
 from cr.repair.finding import Finding
 from cr.repair.plan import Plan, by_code
 from cr.repair.problems import LOSES, NOTE, PROBLEMS
 from cr.repair.rules import shared
-from cr.repair.rules.sessions import no_messages
 from cr.storage.lines import File, Json, chunks
 from cr.storage.session import SUBAGENT, Session
 from cr.storage.store import folders_of, has_grown_from, portable, read_index, store_folder
@@ -27,9 +26,9 @@ _DOUBTFUL = {"dangling-parent", "unknown-link", "broken-segment", "name-mismatch
 def _case(source: Source, transcript: Transcript, wishes: Wishes) -> Case:
     session, repairs = source.session, source.repairs()
     if not source.stat.st_size:
-        repairs = repairs._replace(structure=(), content=(), last=[no_messages])
+        repairs = repairs.with_only(shared.end_rules)
     elif session.kind == SUBAGENT:  # nothing resumes it, so only its lines can be wrong
-        repairs = repairs._replace(structure=shared.LINES, content=(), last=())
+        repairs = repairs.with_only(shared.line_rules)
     return Case(transcript, repairs, wishes, session.path, source.is_live)
 
 
@@ -43,7 +42,7 @@ def _plan(source: Source, case: Case, is_check: bool) -> Plan:
 
 def examine(source: Source, transcript: Transcript, wishes: Wishes | None = None) -> Plan:
     """With `wishes`, the whole repair is worked out."""
-    return _plan(source, _case(source, transcript, wishes or Wishes()), wishes is None)
+    return _plan(source, _case(source, transcript, wishes or NO_WISHES), wishes is None)
 
 
 def check(full: bool, session: Session, store: str | None = None) -> Json:
@@ -96,7 +95,7 @@ def check_file(full: bool, session: Session) -> Json:
             return verdict(source, as_resumed(source, source.file, source.transcript))
         from cr.actions.stats import stats_of
 
-        case = _case(source, source.transcript(), Wishes())
+        case = _case(source, source.transcript(), NO_WISHES)
         stats = stats_of(case.replay)  # before any edit
         return verdict(source, _plan(source, case, True)) | {"stats": stats}
 

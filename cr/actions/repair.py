@@ -54,7 +54,7 @@ class Repair:
         try:
             if options.move_to or (options.wishes.unhide and not is_uuid(session.id)):
                 self._move(session)
-            if not options.move_to or any(options.wishes):  # a move alone only moves
+            if not options.move_to or options.wishes.are_any:  # a move alone only moves
                 self._open_and_repair(session)
         except BrokenPipeError:
             raise

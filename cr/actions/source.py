@@ -16,7 +16,6 @@ from cr.model.transcript import Transcript
 from cr.render.safe import in_sequence
 from cr.storage.joined import Stretch, as_utf8, is_packed, joined, packed, unpacked
 from cr.storage.lines import CHUNK, File, Json, parse_exactly, read_lines
-from cr.storage.salvage import salvage
 from cr.storage.session import ARCHIVE, SESSION, SUBAGENT, Session, is_uuid
 
 if TYPE_CHECKING:
@@ -95,6 +94,8 @@ class Source(ExitStack):
             if data := data or parse_exactly(line):
                 yield data
             elif b'"type"' in line and (damaged := damaged + 1) <= _DAMAGED_LINES_TRIED:
+                from cr.storage.salvage import salvage
+
                 for _, _, pieces in salvage([line], bytes, lambda data: bool(_claimant(data))):
                     yield from (piece.data for piece in pieces if piece.data)
         self.file.seek(0)  # an editor or jq may have spread each record over several lines

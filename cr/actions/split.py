@@ -106,7 +106,7 @@ class Splitter:
         old = {record.session or "" for record in records} - {""}
         if name is None or name in old or not old:
             return pieces
-        return self.source.repairs().editor.renamed(_at_line_ends(pieces), name, old)
+        return self.source.repairs().editor().renamed(_at_line_ends(pieces), name, old)
 
 
 def _at_line_ends(pieces: Iterable[bytes]) -> Iterator[bytes]:

@@ -47,7 +47,7 @@ class Versions(ExitStack):
         super().__init__()
         found = client_named(client)
         self.reader = found.reader
-        editor = found.repairs().editor if found.repairs else None
+        editor = found.repairs().editor() if found.repairs else None
         self.tree = editor if isinstance(editor, TreeEditor) else None
 
     def lines_of(self, stored: File) -> list[Line]:

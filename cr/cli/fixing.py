@@ -30,7 +30,7 @@ _UNREAD: Json = {"status": "unreadable", "problems": [], "changes": [], "backup"
 def fix(session: Session, options: RepairOptions, output: Output) -> Json:
     repair = Repair(options)
     report = attempt(session, repair.run, action="failed", **_UNREAD)
-    is_only_moved = options.move_to and not any(options.wishes)
+    is_only_moved = options.move_to and not options.wishes.are_any
     output.emit(report, int(report["status"] == "broken" and not is_only_moved))
     for part in repair.parts:
         fix(part, options._replace(wishes=Wishes(options.wishes.tidy), move_to=None), output)

@@ -7,13 +7,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import cache
+from typing import TYPE_CHECKING
 
 from cr.clients.system import names_in
 from cr.errors import Refusal, Trouble
 from cr.storage.joined import Stretch
 from cr.storage.lines import File, Json
 from cr.storage.session import ARCHIVE, SESSION, Session, is_uuid
-from cr.storage.step import Step
+
+if TYPE_CHECKING:
+    from cr.storage.step import Step
 
 # What clients, people and sync tools put after ".jsonl" when they set a transcript aside.
 _ARCHIVE_ENDINGS = (

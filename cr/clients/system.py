@@ -1,11 +1,12 @@
 """What the clients' homes ask of the system: variables, small files, folders and processes."""
 
+from __future__ import annotations
+
 import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from typing import NamedTuple
 
 from cr.errors import FAILURES
 from cr.storage.lines import Json, parse
@@ -62,11 +63,11 @@ def is_alive(pid: object, start: object = None, sign: str = "") -> bool:
     return fields[0] != b"Z" and (start is None or str(start) == fields[19].decode())
 
 
-class Process(NamedTuple):
-    pid: int
-    words: list[str]
-    variables: dict[str, str]
-    started: float
+class Process:
+    def __init__(
+        self, pid: int, words: list[str], variables: dict[str, str], started: float
+    ) -> None:
+        self.pid, self.words, self.variables, self.started = pid, words, variables, started
 
     def folder(self, variable: str, *default: str) -> str:
         """The folder that it takes from a variable, or else below its home."""

@@ -69,7 +69,9 @@ def main(options: Json) -> int:
         raise BadUsage(f"--move-to {options['--move-to']}: no such folder")
     if options["--from"] is not None and not (options["--from"] and options["--move-to"]):
         raise BadUsage("--from takes a folder, and goes with --move-to")
-    is_more = any(wishes) or options["--move-to"] or options["--latest"] or options["--no-backup"]
+    is_more = (
+        wishes.are_any or options["--move-to"] or options["--latest"] or options["--no-backup"]
+    )
     if options["--undo"] and (is_more or is_filter):
         raise BadUsage(
             "--undo takes sessions that are on disk, and no option that asks for a change"
@@ -91,7 +93,7 @@ def main(options: Json) -> int:
             return recent()
         if options["--undo"]:
             return latest_changed(how, output)
-        has_wish = any(wishes) or how.move_to
+        has_wish = wishes.are_any or how.move_to
         chosen = pick(recent() if has_wish else broken_among(recent(), output), "Repair which?")
         return [session for session in chosen if how.dry_run or agrees_to(session, how)]
 

@@ -1,8 +1,16 @@
 """Which tool results answer a call of the reply just before them."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 
 from cr.model.record import ASSISTANT, META, Record
+
+_IN_IDS = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
+
+
+def is_well_formed(id: str) -> bool:
+    return bool(id) and id.isascii() and not id.encode().translate(None, _IN_IDS)
 
 
 class Pairing:
@@ -39,3 +47,10 @@ class Pairing:
                         self.late.append((record, calls[call]))
             elif not record.flags & META:  # the client's own notices do not end a turn
                 prompt = record
+
+    @property
+    def has_sound_ids(self) -> bool:
+        """Whether each call has a well-formed id of its own."""
+        if self.repeated or "" in self.calls:
+            return False
+        return not self.calls or is_well_formed("".join(self.calls))

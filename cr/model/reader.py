@@ -1,9 +1,11 @@
 """How a client spells its records. A reader alone gives scan, search, export and backup."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import Enum
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from cr.model.blocks import RESULT_AS_TEXT, TORN_MARK, as_blocks, text_block, text_of, type_of
 from cr.model.record import Record
@@ -30,15 +32,20 @@ class Role(Enum):
     __hash__ = object.__hash__  # Enum's own is slow, and every message is looked up by its role
 
 
-class Envelope(NamedTuple):
+class Envelope:
     """What a record says about where and when it was written. Each may be empty."""
 
-    session: str
-    folder: str
-    git_branch: str
-    time: str
-    is_subagent: bool = False
-    is_header: bool = False
+    def __init__(
+        self,
+        session: str,
+        folder: str,
+        git_branch: str,
+        time: str,
+        is_subagent: bool = False,
+        is_header: bool = False,
+    ) -> None:
+        self.session, self.folder, self.git_branch, self.time = session, folder, git_branch, time
+        self.is_subagent, self.is_header = is_subagent, is_header
 
 
 class OnceEach:
@@ -139,7 +146,7 @@ class Reader(ABC):
         """Whether `once_each` is likely to be idle after this line. Only speed depends on it."""
         return True
 
-    def file_tools(self) -> "type[FileTools] | None":
+    def file_tools(self) -> type[FileTools] | None:
         """Imports what tells the files that a session wrote, which only their export needs."""
         return None
 

@@ -56,6 +56,15 @@ class Replay:
         """The nodes whose parent does not stand before them: roots, too."""
         return [r for r, up in self.parents.items() if up is None or up.rank >= r.rank]
 
+    @cached_property
+    def is_tangled(self) -> bool:
+        """False for one whole tree of one session, in which each node stands below its parent."""
+        ends = self.loose_ends
+        if len(ends) != 1 or ends[0].parent is not None or ends[0].group or not self.has_sound_ids:
+            return True
+        is_whole_file = self.records is self.transcript.records
+        return not is_whole_file or len({record.session for record in self.parents}) > 1
+
     def uncompacted(self, chain: list[Record]) -> list[Record]:
         """The part of a root-to-leaf chain that no compaction has put away."""
         return chain

@@ -1,10 +1,11 @@
 """The shape of a transcript: its line of history, abandoned branches, and separate sessions."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
 
 from cr.model.record import (
     ASSISTANT,
@@ -21,12 +22,15 @@ from cr.model.replay import Replay
 _NO_WORK = SIDECHAIN | SUMMARY | UNSENT
 
 
-class Branch(NamedTuple):
-    tip: Record
-    top: Record  # the first record that no later branch shares
-    fork: Record | None  # where it leaves the line that is resumed
-    messages: list[Record]  # those that no later branch shares, oldest first
-    length: int  # in messages, from the fork
+class Branch:
+    def __init__(
+        self, tip: Record, top: Record, fork: Record | None, messages: list[Record], length: int
+    ) -> None:
+        self.tip = tip
+        self.top = top  # the first record that no later branch shares
+        self.fork = fork  # where it leaves the line that is resumed
+        self.messages = messages  # those that no later branch shares, oldest first
+        self.length = length  # in messages, from the fork
 
 
 class Tree:

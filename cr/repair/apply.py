@@ -46,25 +46,26 @@ class _Batch:
         return self.editor
 
     def add(self, edit: Edit) -> None:
+        record = edit.record
         match edit:
-            case SetBytes(record, line):
-                self.transcript.rewrite(record, line)
-            case SetData(record, data):
-                self.objects[record] = data
-            case SetBlocks(record, blocks) if blocks or record in self.replay.overrides.values():
-                self.editor.put_blocks(self[record], blocks)
-            case SetBlocks(record) | Remove(record):
+            case SetBytes():
+                self.transcript.rewrite(record, edit.line)
+            case SetData():
+                self.objects[record] = edit.data
+            case SetBlocks() if edit.blocks or record in self.replay.overrides.values():
+                self.editor.put_blocks(self[record], edit.blocks)
+            case SetBlocks() | Remove():
                 self.removed.add(record)
-            case MoveAfter(record, partner):
-                self.moves[record] = partner
-            case Place(record, after):
-                self.places[record] = after
-            case Drop(record):
+            case MoveAfter():
+                self.moves[record] = edit.partner
+            case Place():
+                self.places[record] = edit.after
+            case Drop():
                 self.dropped.add(record)
-            case Link(record, parent):
-                self.link(record, parent)
-            case SetId(record, name):
-                self[record][self.tree_editor.id_key] = name
+            case Link():
+                self.link(record, edit.parent)
+            case SetId():
+                self[record][self.tree_editor.id_key] = edit.id
             case _:
                 raise TypeError(f"not an edit: {edit!r}")
 

@@ -1,8 +1,10 @@
 """What a rule is given: a transcript, its replay, and what its client is like."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
-from typing import Any, NamedTuple
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any
 
 from cr.model.blocks import as_blocks, type_of
 from cr.model.record import Record
@@ -10,11 +12,13 @@ from cr.model.replay import Replay
 from cr.model.transcript import Transcript
 from cr.model.tree import Branch, branches
 from cr.repair.complaints import NAMES_A_MESSAGE, REJECTED, is_about_the_file, says
-from cr.repair.editor import Editor
 from cr.repair.edits import SetBlocks
 from cr.repair.finding import Finding
 from cr.repair.problems import Risk
 from cr.storage.lines import File
+
+if TYPE_CHECKING:
+    from cr.repair.editor import Editor
 
 # Only Anthropic's API is known to refuse these. With another provider they count after an error.
 _ANTHROPIC_LIMITS = {
@@ -26,50 +30,80 @@ _ANTHROPIC_LIMITS = {
 MAX_SUMMARY = 24_000  # characters
 
 
-class Wishes(NamedTuple):
+class Wishes:
     """What the user asks for beyond a repair."""
 
-    tidy: bool = False
-    fit: int | None = None
-    keep_turns: int | None = None
-    leaf: str | None = None
-    unhide: bool = False
+    def __init__(
+        self,
+        tidy: bool = False,
+        fit: int | None = None,
+        keep_turns: int | None = None,
+        leaf: str | None = None,
+        unhide: bool = False,
+    ) -> None:
+        self.tidy, self.fit, self.keep_turns = tidy, fit, keep_turns
+        self.leaf, self.unhide = leaf, unhide
+        self.are_any = bool(tidy or fit or keep_turns or leaf is not None or unhide)
 
 
-class Habits(NamedTuple):
-    """What the version of the client that wrote a file does with it."""
+NO_WISHES = Wishes()
+
+
+class Habits:
+    """What the version of the client that wrote a file does with it. Each has a subclass."""
 
     # What it gets past, unless it was rejected: problems, or cases of one that a rule names.
     harmless: frozenset[str] = frozenset()
-    restarts: bool = False  # a second root is a deliberate fresh start
-    adapts_foreign_ids: bool = False  # it rewrites the tool ids of other providers
-    stops_at_bad_line: bool = False  # any unreadable line hides what follows it
-    skips_loose_lines: bool = False  # it drops a line that strict JSON refuses
-    needs_utf8: bool = False  # it does not open a file with a byte that is not UTF-8
-    takes_any_size: bool = False  # it scales images down, so their size is no fault in itself
-    needs_reply: bool = False  # it empties a file that holds no reply
-    refuses_big_images: bool = False  # by itself, whatever its provider takes
-    chains_results: bool = False  # parallel results hang one below the other, not from their calls
-    drops_open_calls: bool = False  # and sends the rest of their reply
+    restarts = False  # a second root is a deliberate fresh start
+    adapts_foreign_ids = False  # it rewrites the tool ids of other providers
+    stops_at_bad_line = False  # any unreadable line hides what follows it
+    skips_loose_lines = False  # it drops a line that strict JSON refuses
+    needs_utf8 = False  # it does not open a file with a byte that is not UTF-8
+    takes_any_size = False  # it scales images down, so their size is no fault in itself
+    needs_reply = False  # it empties a file that holds no reply
+    refuses_big_images = False  # by itself, whatever its provider takes
+    chains_results = False  # parallel results hang one below the other, not from their calls
+    drops_open_calls = False  # and sends the rest of their reply
 
 
 Rule = Callable[["Case"], Iterable[Finding]]
 
 
-class Repairs(NamedTuple):
+class Group:
+    """Rules that can find nothing in a session that does not show their sign."""
+
+    def __init__(self, sign: Callable[[Case], object], rules: Callable[[], list[Rule]]) -> None:
+        self.sign, self.rules = sign, cache(rules)
+
+
+def when(sign: Callable[[Case], object]) -> Callable[[Callable[[], list[Rule]]], Group]:
+    """Makes a Group of a function that imports and lists its rules."""
+    return lambda rules: Group(sign, rules)
+
+
+class Repairs:
     """All that a client needs, beyond its reader, to be checked and repaired.
 
     Rules run in three phases. A phase runs only once those before it find nothing to mend.
+    `tail_start` gives the offset from which a check of a big file may read, since the client reads
+    no further back.
     """
 
-    replay: Callable[[Transcript, Record | None], Replay]
-    editor: Editor
-    habits: Callable[[Transcript], Habits]
-    structure: Sequence[Rule]
-    content: Sequence[Rule] = ()
-    last: Sequence[Rule] = ()
-    # The offset from which a check of a big file may read, since the client reads no further back.
-    tail_start: Callable[[File], int] | None = None
+    def __init__(
+        self,
+        replay: Callable[[Transcript, Record | None], Replay],
+        editor: Callable[[], Editor],
+        habits: Callable[[Transcript], Habits],
+        structure: Sequence[Rule | Group] = (),
+        content: Sequence[Rule | Group] = (),
+        last: Sequence[Rule | Group] = (),
+        tail_start: Callable[[File], int] | None = None,
+    ) -> None:
+        self.replay, self.editor, self.habits, self.tail_start = replay, editor, habits, tail_start
+        self.structure, self.content, self.last = structure, content, last
+
+    def with_only(self, rules: Group) -> Repairs:
+        return Repairs(self.replay, self.editor, self.habits, [rules])
 
 
 class Case:
@@ -80,7 +114,7 @@ class Case:
     ) -> None:
         self.transcript, self.repairs, self.wishes = transcript, repairs, wishes
         self.path, self.is_live = path, is_live
-        self.editor, self.habits = repairs.editor, repairs.habits(transcript)
+        self.habits = repairs.habits(transcript)
         self.applied: set[str] = set()  # the codes of all that was carried out so far
         self.mended: set[str] = set()  # those among them that were faults, or wishes
         self.first_altered: Record | None = None  # where the content that is sent first changed
@@ -97,6 +131,18 @@ class Case:
         self.error = "\n".join(dict.fromkeys(self.complaints.values()))
         self.was_rejected |= self.ends_in(REJECTED)
         self._names_a_message |= self.ends_in(NAMES_A_MESSAGE)
+
+    def rules_in(self, phase: Sequence[Rule | Group]) -> Iterator[Rule]:
+        """Signs speak only of the file as it is stored. After an edit or a wish, all rules run."""
+        for each in phase:
+            if not isinstance(each, Group):
+                yield each
+            elif self.applied or self.wishes.are_any or each.sign(self):
+                yield from each.rules()
+
+    @cached_property
+    def editor(self) -> Editor:
+        return self.repairs.editor()
 
     @cached_property
     def branches(self) -> list[Branch]:

@@ -1,69 +1,69 @@
 """Edits are plain data. Rules yield them, and `apply` alone changes a transcript."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from cr.model.record import Record
 from cr.model.transcript import Transcript
 from cr.storage.lines import Json
 
 
-class SetBytes(NamedTuple):
-    record: Record
-    line: bytes
+class Edit:
+    def __init__(self, record: Record) -> None:
+        self.record = record
 
 
-class SetData(NamedTuple):
-    record: Record
-    data: Json
+class SetBytes(Edit):
+    def __init__(self, record: Record, line: bytes) -> None:
+        self.record, self.line = record, line
 
 
-class SetBlocks(NamedTuple):
+class SetData(Edit):
+    def __init__(self, record: Record, data: Json) -> None:
+        self.record, self.data = record, data
+
+
+class SetBlocks(Edit):
     """A message that is left with nothing is removed."""
 
-    record: Record
-    blocks: list[Any]
+    def __init__(self, record: Record, blocks: list[Any]) -> None:
+        self.record, self.blocks = record, blocks
 
 
-class Remove(NamedTuple):
+class Remove(Edit):
     """Take a record out of the conversation. What named it then names a neighbour."""
 
-    record: Record
 
-
-class MoveAfter(NamedTuple):
+class MoveAfter(Edit):
     """Put a record, old or new, after the reply of `partner` and that reply's results."""
 
-    record: Record
-    partner: Record
+    def __init__(self, record: Record, partner: Record) -> None:
+        self.record, self.partner = record, partner
 
 
-class Place(NamedTuple):
+class Place(Edit):
     """Insert or move a line, and leave the links alone. None is the top of the file."""
 
-    record: Record
-    after: Record | None
+    def __init__(self, record: Record, after: Record | None) -> None:
+        self.record, self.after = record, after
 
 
-class Drop(NamedTuple):
+class Drop(Edit):
     """Delete a line, and leave the links alone."""
 
-    record: Record
 
-
-class Link(NamedTuple):
+class Link(Edit):
     """For a client whose records form a tree, as is SetId."""
 
-    record: Record
-    parent: str | None
+    def __init__(self, record: Record, parent: str | None) -> None:
+        self.record, self.parent = record, parent
 
 
-class SetId(NamedTuple):
-    record: Record
-    id: str
-
-
-Edit = SetBytes | SetData | SetBlocks | Remove | MoveAfter | Place | Drop | Link | SetId
+class SetId(Edit):
+    def __init__(self, record: Record, id: str) -> None:
+        self.record, self.id = record, id
 
 
 def place_all(records: Iterable[Record], after: Record | None) -> Iterator[Edit]:

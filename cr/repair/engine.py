@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from cr.model.record import FILLER, Record
 from cr.model.replay import Replay
 from cr.model.tokens import estimate
-from cr.repair.case import Case, Rule
+from cr.repair.case import Case, Group, Rule
 from cr.repair.finding import Finding
 from cr.repair.plan import Plan
 from cr.repair.problems import PROBLEMS
@@ -23,40 +23,36 @@ def make_plan(case: Case, is_check: bool) -> Plan:
 class _Engine:
     def __init__(self, case: Case) -> None:
         self.case = case
-        self.before = case.replay
-        self.applied: list[Finding] = []
-        self.removed: list[Record] = []
+        # Taken now, since edits change the records that a replay's lists are made from.
+        self.sent = case.replay.sent
+        self.plan = Plan(case.replay, estimate(case.replay))
         self.standing: dict[Rule, list[Finding]] = {}
 
     def run(self, is_check: bool) -> Plan:
-        case, repairs = self.case, self.case.repairs
-        # Taken now, since edits change the records that a replay's lists are made from.
-        sent, size = self.before.sent, estimate(self.before)
+        case, repairs, plan = self.case, self.case.repairs, self.plan
         reachable = lost = None
-        is_settled = False
         for _ in range(MAX_ROUNDS):
             if self._run(repairs.structure):
                 continue
             if reachable is None:
-                reachable = case.replay.messages
+                plan.reachable = reachable = case.replay.messages
                 self._judge_trials()
             if self._run(repairs.content):
                 continue
             if lost is None:
-                lost = self._held_beyond(sent)
-            if is_settled := not self._run(repairs.last, is_check):
+                plan.lost = lost = self._held_beyond(self.sent)
+            if not self._run(repairs.last, is_check):
+                plan.is_settled = True
                 break
-        standing = [finding for found in self.standing.values() for finding in found]
-        is_worth_writing = any(case.wishes.tidy or not f.note for f in self.applied)
-        return Plan(
-            self.before, case.replay, size, self.applied, standing, self.removed,
-            reachable or [], lost or [], is_settled, is_worth_writing,
-        )  # fmt: skip
+        plan.after = case.replay
+        plan.standing = [finding for found in self.standing.values() for finding in found]
+        plan.is_worth_writing = any(case.wishes.tidy or not f.note for f in plan.applied)
+        return plan
 
-    def _run(self, rules: Sequence[Rule], is_check: bool = False) -> bool:
+    def _run(self, phase: Sequence[Rule | Group], is_check: bool = False) -> bool:
         """Whether anything was changed."""
         case, changed = self.case, False
-        for rule in rules:
+        for rule in case.rules_in(phase):
             found = self.standing[rule] = list(rule(case))
             if not found:
                 continue
@@ -82,8 +78,8 @@ class _Engine:
         altering = [f for f in findings if f.alters_content or PROBLEMS[f.code].alters_content]
         if altering:
             self._note_altered(min(finding.record.rank for finding in altering))
-        self.removed += apply(case.replay, case.editor, edits)
-        self.applied += findings
+        self.plan.removed += apply(case.replay, case.editor, edits)
+        self.plan.applied += findings
         case.applied.update(finding.code for finding in findings)
         case.look_again()
 
@@ -96,20 +92,20 @@ class _Engine:
     def _judge_trials(self) -> None:
         """Now that the links are mended, it shows which damaged lines mattered to a resume."""
         replay = self.case.replay
-        if on_trial := [f for f in self.applied if f.witnesses is not None]:
+        if on_trial := [f for f in self.plan.applied if f.witnesses is not None]:
             replayed = set(replay.order)
             faults = {f for f in on_trial if not replayed.isdisjoint(f.witnesses or ())}
             # A line that is never replayed itself, such as a pointer, can still decide what is.
-            if not (faults or self.case.mended) and _differ(replay, self.before):
+            if not (faults or self.case.mended) and _differ(replay, self.plan.before):
                 faults = set(on_trial)
             for finding in on_trial:
                 finding.note = finding not in faults
             self.case.mended.update(finding.code for finding in faults)
 
     def _held_beyond(self, sent: list[Record]) -> list[Record]:
-        if not self.applied:
+        if not self.plan.applied:
             return []
-        parts = (part for finding in self.applied for part in finding.takes_out)
+        parts = (part for finding in self.plan.applied for part in finding.takes_out)
         held = self.case.replay.messages + [r for part in parts for r in part if r.kind.is_message]
         known = {*sent, *(record.id or record for record in sent)}
         return [r for r in held if known.isdisjoint((r, r.id)) and not r.flags & FILLER]

@@ -1,36 +1,38 @@
 """A plan: the findings, and each changed line before and after. Nothing is written yet."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from operator import attrgetter
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 from cr.model.record import Record
 from cr.model.replay import Replay
 from cr.model.transcript import Transcript
 from cr.repair.finding import Finding
 from cr.repair.problems import NOTE, Risk
-from cr.storage.step import Step
+
+if TYPE_CHECKING:
+    from cr.storage.step import Step
+
+# A record with its bytes before and after: None before for a new line, and after for one that goes.
+Change = tuple[Record, bytes | None, bytes | None]
 
 
-class Change(NamedTuple):
-    record: Record
-    before: bytes | None  # None for a new line
-    after: bytes | None  # None for one that goes
+class Plan:
+    """The dry run, the diff, the guard and the write all read it. The engine fills it in."""
 
-
-class Plan(NamedTuple):
-    """The dry run, the diff, the guard and the write all read it."""
-
-    before: Replay  # its lists are as they were; the records in them may have been edited since
-    after: Replay
-    tokens_before: int
-    applied: list[Finding]  # those whose edits are in the transcript, in memory
-    standing: list[Finding]  # the others
-    removed: list[Record]
-    reachable: list[Record]  # the messages of the chain once its links were mended
-    lost: list[Record]  # what a resume forgets, and the mended file holds
-    is_settled: bool  # false if the rules kept finding things to mend
-    is_worth_writing: bool
+    def __init__(self, before: Replay, tokens: int) -> None:
+        self.before = before  # its lists stay as they were; the records in them may be edited
+        self.after = before
+        self.tokens_before = tokens
+        self.applied: list[Finding] = []  # those whose edits are in the transcript, in memory
+        self.standing: list[Finding] = []  # the others
+        self.removed: list[Record] = []
+        self.reachable: list[Record] = []  # the messages of the chain once its links were mended
+        self.lost: list[Record] = []  # what a resume forgets, and the mended file holds
+        self.is_settled = False  # it stays so if the rules keep finding things to mend
+        self.is_worth_writing = False
 
     @property
     def transcript(self) -> Transcript:
@@ -73,7 +75,7 @@ class Plan(NamedTuple):
             before = transcript.source_bytes(record) if record.offset >= 0 else None
             after = None if record in removed else record.raw
             if before != after:
-                yield Change(record, before, after)
+                yield record, before, after
 
     def release(self) -> None:
         """Free the records, before the written file is read into new ones."""

@@ -1,7 +1,6 @@
 """The one table of problems. The checker, the fixer, the terminal and cr-problems(7) follow it."""
 
 from enum import IntEnum
-from typing import NamedTuple
 
 # Effects, as reports spell them.
 BLOCKS, LOSES, NOTE = "blocks", "loses", "note"
@@ -15,11 +14,11 @@ class Risk(IntEnum):
     HIGH = 2  # text
 
 
-class Problem(NamedTuple):
-    effect: str  # at its worst: a rule may find that it is only a note
-    meaning: str
-    remedy: str
-    alters_content: bool  # which voids the signatures of later thinking
+class Problem:
+    def __init__(self, effect: str, meaning: str, remedy: str, alters_content: bool) -> None:
+        self.effect = effect  # at its worst: a rule may find that it is only a note
+        self.meaning, self.remedy = meaning, remedy
+        self.alters_content = alters_content  # which voids the signatures of later thinking
 
 
 _STRUCTURE = {

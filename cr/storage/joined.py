@@ -1,5 +1,7 @@
 """Files that are read as something else: unpacked, as UTF-8, cut short, or one after another."""
 
+from __future__ import annotations
+
 import codecs
 import io
 import json
@@ -7,7 +9,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from cr.storage.lines import CHUNK, File, chunks, spool
 
@@ -51,13 +53,13 @@ def packed(pieces: Iterable[bytes]) -> Iterator[bytes]:
     return compress(pieces)
 
 
-class Stretch(NamedTuple):
+class Stretch:
     """The start of a file."""
 
-    file: File
-    size: int
+    def __init__(self, file: File, size: int) -> None:
+        self.file, self.size = file, size
 
-    def closed(self) -> list["Stretch"]:
+    def closed(self) -> list[Stretch]:
         """With a newline, if its last line lacks one."""
         self.file.seek(max(self.size - 1, 0))
         is_open = self.size and self.file.read(1) != b"\n"
@@ -82,17 +84,17 @@ class _Joined(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self.at = offset + (0, self.at, sum(size for _, size in self.stretches))[whence]
+        self.at = offset + (0, self.at, sum(each.size for each in self.stretches))[whence]
         return self.at
 
     def readinto(self, buffer: Any) -> int:
         at = self.at
-        for file, size in self.stretches:
-            if at < size:
-                file.seek(at)
-                data = file.read(min(len(buffer), size - at))
+        for stretch in self.stretches:
+            if at < stretch.size:
+                stretch.file.seek(at)
+                data = stretch.file.read(min(len(buffer), stretch.size - at))
                 buffer[: len(data)] = data
                 self.at += len(data)
                 return len(data)
-            at -= size
+            at -= stretch.size
         return 0

@@ -12,8 +12,6 @@ from cr.storage.storage import FileStorage, Measure, Storage
 # Kinds of session, as reports spell them.
 SESSION, SUBAGENT, ARCHIVE, DELETED = "session", "subagent", "archive", "deleted"
 
-_UUID = re.compile("[0-9a-fA-F-]{36}")
-
 
 class Session:
     __slots__ = ("_measure", "client", "error", "fields", "id", "kind", "storage")
@@ -61,7 +59,8 @@ def failed(name: str, why: str) -> Session:
 
 
 def is_uuid(text: str) -> bool:
-    return bool(_UUID.fullmatch(text)) and [*map(len, text.split("-"))] == [8, 4, 4, 4, 12]
+    is_hex = not text.strip("0123456789abcdefABCDEF-")
+    return is_hex and [*map(len, text.split("-"))] == [8, 4, 4, 4, 12]
 
 
 def safe_name(name: str) -> str:

@@ -1,12 +1,13 @@
 """The one interface to where a session is kept: a file, a pipe, or rows of a database."""
 
+from __future__ import annotations
+
 import errno
 import os
 import stat
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
 
 from cr.errors import Refusal, Trouble
 from cr.storage.lines import CHUNK, File, chunks, spool
@@ -17,10 +18,11 @@ STDIN = "-"
 BeforeSwap = Callable[[File], None]
 
 
-class Measure(NamedTuple):
-    size: int
-    changed: float  # Unix time
-    signature: list[int]  # numbers that change whenever the content does
+class Measure:
+    def __init__(self, size: int, changed: float, signature: list[int]) -> None:
+        self.size = size
+        self.changed = changed  # Unix time
+        self.signature = signature  # numbers that change whenever the content does
 
 
 class Storage(ABC):

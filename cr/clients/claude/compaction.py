@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from cr.clients.claude.editor import BOUNDARY_METADATA, line_before, new_boundary, new_summary
-from cr.clients.claude.leaf import replay_of
-from cr.clients.claude.replay import ClaudeReplay
+from cr.clients.claude.replay import ClaudeReplay, replay_of
 from cr.model.record import BOUNDARY, LINK, SIDECHAIN, SUMMARY, Record
 from cr.model.replay import chain_to
 from cr.model.tree import Tree

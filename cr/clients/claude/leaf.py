@@ -1,20 +1,15 @@
 """Where a resume ends. 2.1 follows a pointer and file order; older clients, the newest time."""
 
 from collections.abc import Iterator
-from typing import cast
 
 from cr.clients.claude.editor import newest
-from cr.clients.claude.replay import ClaudeReplay, is_old, last_version
+from cr.clients.claude.replay import ClaudeReplay, is_old, last_version, replay_of
 from cr.model.record import ASSISTANT, PROGRESS, SIDECHAIN, Record
 from cr.model.replay import Replay, chain_to, descendants
 from cr.model.tree import Tree
 from cr.repair.case import Case
 from cr.repair.edits import Drop, Edit, Link, set_fields
 from cr.repair.finding import Finding
-
-
-def replay_of(case: Case) -> ClaudeReplay:
-    return cast(ClaudeReplay, case.replay)
 
 
 def sidechain_tail(case: Case) -> Iterator[Finding]:

@@ -1,12 +1,19 @@
 """What Claude Code gets past, and the rules for its transcripts."""
 
-from cr.clients.claude import compaction, leaf, picker
-from cr.clients.claude.editor import ClaudeEditor
-from cr.clients.claude.replay import ClaudeReplay, is_old, last_version
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from cr.clients.claude import picker
+from cr.clients.claude.replay import ClaudeReplay, is_old, last_version, replay_of
 from cr.clients.claude.tail import tail_start
+from cr.model.record import SUMMARY
 from cr.model.transcript import Transcript
-from cr.repair.case import Habits, Repairs
+from cr.repair.case import Case, Habits, Repairs, Rule, when
 from cr.repair.rules import shared
+
+if TYPE_CHECKING:
+    from cr.repair.editor import Editor
 
 _HARMLESS = (
     "byte-order-mark", "no-final-newline", "progress-records", "blank-text", "thinking-only-reply",
@@ -19,31 +26,77 @@ _HARMLESS_SINCE = {
 }
 
 
+class _Old(Habits):
+    refuses_big_images = chains_results = drops_open_calls = True
+
+
+class _Current(Habits):
+    refuses_big_images = True
+
+    def __init__(self, version: tuple[int, ...]) -> None:
+        learnt = [name for name, since in _HARMLESS_SINCE.items() if version >= since]
+        self.harmless = frozenset((*_HARMLESS, *learnt))
+
+
 def _habits(transcript: Transcript) -> Habits:
-    if is_old(transcript):
-        return Habits(refuses_big_images=True, chains_results=True, drops_open_calls=True)
-    version = last_version(transcript)
-    learnt = (name for name, since in _HARMLESS_SINCE.items() if version >= since)
-    return Habits(frozenset((*_HARMLESS, *learnt)), refuses_big_images=True)
+    return _Old() if is_old(transcript) else _Current(last_version(transcript))
 
 
-REPAIRS = Repairs(
-    ClaudeReplay,
-    ClaudeEditor(),
-    _habits,
-    structure=[
-        *shared.LINES,
-        *shared.IDS,
+def _editor() -> Editor:
+    from cr.clients.claude.editor import ClaudeEditor
+
+    return ClaudeEditor()
+
+
+def _was_compacted(case: Case) -> object:
+    return replay_of(case).last_boundary or [r for r in case.replay.parents if r.flags & SUMMARY]
+
+
+@when(_was_compacted)
+def _compaction_rules() -> list[Rule]:
+    from cr.clients.claude import compaction
+
+    return [
         compaction.bad_boundary,
         compaction.missing_boundary,
         compaction.missing_summary,
         compaction.broken_segment,
         compaction.bypassed_compaction,
-        *shared.LINKS,
-        leaf.sidechain_tail,
-        leaf.stale_leaf,
-        *shared.FORKS,
-        leaf.progress_records,
+    ]
+
+
+def _may_stop_short(case: Case) -> bool:
+    replay = case.replay
+    is_at_end = not replay.is_tangled and replay.leaf is next(reversed(replay.parents))
+    return not is_at_end or is_old(case.transcript)
+
+
+@when(_may_stop_short)
+def _leaf_rules() -> list[Rule]:
+    from cr.clients.claude import leaf
+
+    return [leaf.sidechain_tail, leaf.stale_leaf]
+
+
+@when(lambda case: case.transcript.progress_count)
+def _progress_rules() -> list[Rule]:
+    from cr.clients.claude import leaf
+
+    return [leaf.progress_records]
+
+
+REPAIRS = Repairs(
+    ClaudeReplay,
+    _editor,
+    _habits,
+    structure=[
+        shared.line_rules,
+        shared.id_rules,
+        _compaction_rules,
+        shared.link_rules,
+        _leaf_rules,
+        shared.fork_rules,
+        _progress_rules,
     ],
     content=[*shared.CONTENT, picker.previous_id],
     last=[*shared.LAST, picker.hidden, picker.misplaced, picker.huge_file],

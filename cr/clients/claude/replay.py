@@ -15,8 +15,9 @@ from bisect import bisect_right
 from collections import deque
 from functools import cached_property
 from itertools import pairwise
+from typing import TYPE_CHECKING, cast
 
-from cr.clients.claude.versions import version_in
+from cr.clients.claude.reader import version_in
 from cr.model.record import (
     ASSISTANT,
     BOUNDARY,
@@ -32,6 +33,9 @@ from cr.model.replay import Replay, chain_to, descendants
 from cr.model.times import seconds
 from cr.model.transcript import Transcript
 from cr.storage.lines import Json, mapping, string
+
+if TYPE_CHECKING:
+    from cr.repair.case import Case
 
 # Above this size the client does not read what precedes the last compaction.
 BIG_FILE = 5 << 20
@@ -232,6 +236,10 @@ class ClaudeReplay(Replay):
     @cached_property
     def _places(self) -> dict[Record, int]:
         return {record: at for at, record in enumerate(self.path)}
+
+
+def replay_of(case: Case) -> ClaudeReplay:
+    return cast(ClaudeReplay, case.replay)
 
 
 def _merged(chained: list[Record], beside: list[Record]) -> list[Record]:

@@ -7,21 +7,27 @@ from cr.model.transcript import Transcript
 from cr.repair.case import Habits, Repairs
 from cr.repair.rules import content, errors, lines, media, sessions, shared, tool_pairs
 
-_PAGINATED = Habits(frozenset({"no-final-newline"}), skips_loose_lines=True, takes_any_size=True)
-_LEGACY = _PAGINATED._replace(needs_utf8=True)
+
+class _Paginated(Habits):
+    harmless = frozenset({"no-final-newline"})
+    skips_loose_lines = takes_any_size = True
+
+
+class _Legacy(_Paginated):
+    needs_utf8 = True
 
 
 def _habits(transcript: Transcript) -> Habits:
-    return _PAGINATED if "ordinal" in transcript.opening else _LEGACY
+    return _Paginated() if "ordinal" in transcript.opening else _Legacy()
 
 
 REPAIRS = Repairs(
     CodexReplay,
-    CodexEditor(),
+    CodexEditor,
     _habits,
     structure=[
         structure.no_branches,
-        *shared.LINES,
+        shared.line_rules,
         structure.header,
         structure.mixed_threads,
         structure.duplicate_lines,

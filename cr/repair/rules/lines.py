@@ -144,8 +144,10 @@ def loose_lines(case: Case) -> Iterator[Finding]:
 
 
 def final_newline(case: Case) -> Iterator[Finding]:
+    if case.transcript.is_closed or not case.transcript.records:
+        return
     last = case.transcript.records[-1]
-    is_open = last.offset + last.size == case.transcript.size and not case.transcript.is_closed
+    is_open = last.offset + last.size == case.transcript.size
     if is_open and last.raw is None and last.kind is not DAMAGED and not case.is_live:
         code = "no-final-newline"
         edits = _written_again(case, last)

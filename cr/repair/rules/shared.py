@@ -1,62 +1,113 @@
-"""The rules that hold for every client, in the order in which they run."""
+"""The rules that hold for every client, in the order in which they run.
 
-from cr.repair.case import Rule
-from cr.repair.rules import (
-    content,
-    errors,
-    forks,
-    lines,
-    links,
-    media,
-    order,
-    server_tools,
-    sessions,
-    size,
-    thinking,
-    tool_ids,
-    tool_pairs,
-)
+Most stand in groups, each under a sign without which its rules can find nothing. A sound session
+shows few signs, so most rules are not even imported for it.
+"""
 
-LINES: list[Rule] = [lines.encoding, lines.damaged_lines, lines.loose_lines]
+from __future__ import annotations
+
+from cr.model.record import DAMAGED, ERROR, LOOSE, MALFORMED, MEDIA, ODD, SERVER_TOOL
+from cr.model.tokens import SMALL_WINDOW, least
+from cr.repair.case import Case, Group, Rule, when
+from cr.repair.rules import thinking
+
+
+def _has_bad_bytes(case: Case) -> bool:
+    bad = [r for r in case.replay.records if r.flags & LOOSE or r.kind is DAMAGED]
+    return bool(bad) or case.transcript.encoding != "utf-8"
+
+
+@when(_has_bad_bytes)
+def line_rules() -> list[Rule]:
+    from cr.repair.rules import lines
+
+    return [lines.encoding, lines.damaged_lines, lines.loose_lines]
+
+
 # These three are for a client whose records form a tree.
-IDS: list[Rule] = [
-    links.missing_ids,
-    sessions.mixed_sessions,
-    links.duplicate_ids,
-    order.scrambled_lines,
-]
-LINKS: list[Rule] = [links.broken_links, forks.chosen_leaf]
-FORKS: list[Rule] = [forks.accidental_forks]
-CONTENT: list[Rule] = [
-    content.malformed_records,
-    content.bad_blocks,
-    content.empty_texts,
-    content.blank_texts,
-    content.bad_calls,
-    content.lone_surrogates,
-    content.nuls_in_text,
-    content.extra_fields,
-    content.refused_blocks,
-    media.bad_images,
-    media.bad_documents,
-    media.request_size,
-    media.media_count,
-    content.bad_results,
-    content.media_in_failures,
-    server_tools.server_pairs,
-    server_tools.stale_references,
-    tool_ids.tool_ids,
-    tool_pairs.displaced_results,
-    tool_pairs.stray_results,
+
+
+@when(lambda case: case.replay.is_tangled)
+def id_rules() -> list[Rule]:
+    from cr.repair.rules import links, order, sessions
+
+    return [links.missing_ids, sessions.mixed_sessions, links.duplicate_ids, order.scrambled_lines]
+
+
+@when(lambda case: case.replay.is_tangled)
+def link_rules() -> list[Rule]:
+    from cr.repair.rules import forks, links
+
+    return [links.broken_links, forks.chosen_leaf]
+
+
+@when(lambda case: case.branches)
+def fork_rules() -> list[Rule]:
+    from cr.repair.rules import forks
+
+    return [forks.accidental_forks]
+
+
+@when(lambda case: case.error or case.replay.having(MALFORMED | ODD | LOOSE | MEDIA | SERVER_TOOL))
+def _block_rules() -> list[Rule]:
+    from cr.repair.rules import content, media, server_tools
+
+    return [
+        content.malformed_records,
+        content.bad_blocks,
+        content.empty_texts,
+        content.blank_texts,
+        content.bad_calls,
+        content.lone_surrogates,
+        content.nuls_in_text,
+        content.extra_fields,
+        content.refused_blocks,
+        media.bad_images,
+        media.bad_documents,
+        media.request_size,
+        media.media_count,
+        content.bad_results,
+        content.media_in_failures,
+        server_tools.server_pairs,
+        server_tools.stale_references,
+    ]
+
+
+def _has_bad_pairs(case: Case) -> object:
+    pairing = case.replay.pairing
+    return pairing.strays or pairing.late or case.replay.early or not pairing.has_sound_ids
+
+
+@when(_has_bad_pairs)
+def _pair_rules() -> list[Rule]:
+    from cr.repair.rules import tool_ids, tool_pairs
+
+    return [tool_ids.tool_ids, tool_pairs.displaced_results, tool_pairs.stray_results]
+
+
+@when(lambda case: case.replay.pairing.open or case.error or least(case.replay) > SMALL_WINDOW)
+def _request_rules() -> list[Rule]:
+    from cr.repair.rules import size, tool_pairs
+
+    return [tool_pairs.open_calls, size.too_long]
+
+
+def _ends_oddly(case: Case) -> object:
+    is_whole = case.replay.messages and case.transcript.is_closed
+    return not is_whole or case.replay.having(ERROR) or case.branches
+
+
+@when(_ends_oddly)
+def end_rules() -> list[Rule]:
+    from cr.repair.rules import errors, forks, lines, sessions
+
+    return [errors.api_errors, lines.final_newline, sessions.no_messages, forks.abandoned_branches]
+
+
+CONTENT: list[Rule | Group] = [
+    _block_rules,
+    _pair_rules,
     thinking.bad_signatures,
     thinking.thinking_only_replies,
 ]
-LAST: list[Rule] = [
-    tool_pairs.open_calls,
-    size.too_long,
-    thinking.stale_thinking,
-    errors.api_errors,
-    lines.final_newline,
-    sessions.no_messages,
-    forks.abandoned_branches,
-]
+LAST: list[Rule | Group] = [_request_rules, thinking.stale_thinking, end_rules]

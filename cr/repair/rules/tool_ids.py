@@ -1,27 +1,24 @@
 """Every call needs a well-formed id of its own, and its result the same one."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from cr.model.blocks import type_of
+from cr.model.pairing import is_well_formed
 from cr.model.record import FOREIGN, Record
 from cr.repair.case import Case
 from cr.repair.edits import SetBlocks
 from cr.repair.finding import Finding
 from cr.storage.lines import string
 
-_BAD_CHARACTER = re.compile(r"[^A-Za-z0-9_-]")
-
 
 def tool_ids(case: Case) -> Iterator[Finding]:
     pairing = case.replay.pairing
-    is_well_formed = "" not in pairing.calls and not _BAD_CHARACTER.search("".join(pairing.calls))
-    if (is_well_formed and not pairing.repeated) or not case.needs_anthropic_shapes:
+    if pairing.has_sound_ids or not case.needs_anthropic_shapes:
         return
     renamer = _Renamer(case)
     suspect = {call for record in pairing.repeated for call in record.calls}
-    suspect.update(call for call in pairing.calls if not call or _BAD_CHARACTER.search(call))
+    suspect.update(call for call in pairing.calls if not is_well_formed(call))
     for record in case.replay.messages:
         if not suspect.isdisjoint(record.calls + record.results):
             yield from renamer.visit(record)
@@ -61,13 +58,14 @@ class _Renamer:
             return None
         code = ""
         if not (record.flags & FOREIGN and self.case.habits.adapts_foreign_ids):
-            if not old or _BAD_CHARACTER.search(old):
+            if not is_well_formed(old):
                 code = "bad-tool-id"
             elif old in self.taken:
                 code = "duplicate-call"
         if code:
             unique = self.case.transcript.new_id(f"call {len(self.taken)}", record)[:8]
-            new = f"{_BAD_CHARACTER.sub('_', old)[:48] or 'toolu'}_{unique}"
+            stem = "".join(char if is_well_formed(char) else "_" for char in old[:48])
+            new = f"{stem or 'toolu'}_{unique}"
         self.taken.add(new)
         queue.append((block, new, code, reply))
         self.code = self.code or code
