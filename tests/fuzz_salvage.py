@@ -11,7 +11,7 @@ import atheris
 with atheris.instrument_imports(include=["cr"]):
     from cr.clients.registry import all_clients, client_named
     from cr.model.record import Record
-    from cr.storage.lines import encode, parse_exactly
+    from cr.storage.lines import encode, parse
     from cr.storage.salvage import salvage
 
 WHOLE = b'{"parentUuid":null,"type":"user","uuid":"kept","message":{"content":"words"}}\n'
@@ -27,7 +27,7 @@ def fuzz(data):
             torn = not piece.raw and piece.data and reader.torn(piece.data)
             if line := piece.raw or (torn and encode(editor.rebuild(torn, {}, ""))):
                 assert b"\n" not in line
-                reader.describe(Record(0, 0, 0), parse_exactly(line))
+                reader.describe(Record(0, 0, 0), parse(line))
     # Whatever comes before it, a whole record after zeros is found.
     is_record = client_named("claude").reader.is_record
     _, _, pieces = next(salvage([lines[0][:-1] + b"\0" + WHOLE], bytes, is_record))

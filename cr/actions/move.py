@@ -16,7 +16,7 @@ from cr.clients.registry import client_named
 from cr.errors import Refusal
 from cr.storage.backups import Shelf, folder_name
 from cr.storage.index import REPAIR
-from cr.storage.lines import Json, encode, parse_exactly, read_lines
+from cr.storage.lines import Json, encode, parse, read_lines
 from cr.storage.session import SESSION, Session
 from cr.storage.store import folders_by_id, portable, store_folder
 from cr.storage.writes import make_folders, rename
@@ -191,6 +191,6 @@ def _refiled(source: Source, project: str) -> Iterator[bytes]:
     source.file.seek(0)
     for _, line, data in read_lines(source.file):
         is_candidate = not data or source.home.refiled(data, project)
-        if is_candidate and (new := source.home.refiled(parse_exactly(line) or {}, project)):
+        if is_candidate and (new := source.home.refiled(parse(line) or {}, project)):
             line = encode(new) + line[len(line.rstrip(b"\r\n")) :]
         yield line

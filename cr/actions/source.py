@@ -15,7 +15,7 @@ from cr.model.reader import Envelope
 from cr.model.transcript import Transcript
 from cr.render.safe import in_sequence
 from cr.storage.joined import Stretch, as_utf8, is_packed, joined, packed, unpacked
-from cr.storage.lines import CHUNK, File, Json, parse_exactly, read_lines
+from cr.storage.lines import CHUNK, File, Json, parse, read_lines
 from cr.storage.session import ARCHIVE, SESSION, SUBAGENT, Session, is_uuid
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ class Source(ExitStack):
         self.file.seek(0)
         damaged = 0
         for _, line, data in islice(read_lines(self.file), limit):
-            if data := data or parse_exactly(line):
+            if data := data or parse(line):
                 yield data
             elif b'"type"' in line and (damaged := damaged + 1) <= _DAMAGED_LINES_TRIED:
                 from cr.storage.salvage import salvage
@@ -100,7 +100,7 @@ class Source(ExitStack):
                     yield from (piece.data for piece in pieces if piece.data)
         self.file.seek(0)  # an editor or jq may have spread each record over several lines
         for spread in self.file.read(CHUNK).split(b"\n}")[:_DAMAGED_LINES_TRIED]:
-            yield parse_exactly(spread + b"}") or {}
+            yield parse(spread + b"}") or {}
 
     def _is_all_subagent(self) -> bool:
         if self.envelope.is_header:
@@ -110,7 +110,6 @@ class Source(ExitStack):
         said = (data for _, _, data in read_lines(self.file) if data and reader.role(data))
         return all((found := reader.envelope(data)) and found.is_subagent for data in said)
 
-    @property
     def is_live(self) -> bool:
         return self.session.storage.is_kept and self.home.running(self.session) is not None
 

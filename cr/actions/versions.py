@@ -16,7 +16,7 @@ from cr.model.record import DAMAGED, ERROR, POINTER, PROGRESS, Record
 from cr.model.transcript import Transcript
 from cr.repair.editor import TreeEditor
 from cr.storage.joined import as_utf8
-from cr.storage.lines import File, Json, encode, parse_exactly, read_lines
+from cr.storage.lines import File, Json, encode, parse, read_lines
 from cr.storage.salvage import salvage
 
 _TORN = TORN_MARK.encode()
@@ -80,7 +80,7 @@ class Versions(ExitStack):
         for number, line, data in read_lines(file):
             if at >= end:
                 break
-            if data := data or parse_exactly(line):
+            if data := data or parse(line):
                 yield from self._salvaged(bad)
                 record = Record(at, len(line), number)
                 record.raw = line if _TORN in line else None
@@ -120,7 +120,7 @@ class Versions(ExitStack):
 
     def relinked(self, line: Line, parent: str | None) -> Line:
         assert self.tree
-        data = parse_exactly(line.read()) or {}
+        data = parse(line.read()) or {}
         self.tree.link(data, parent)
         record = _holding(encode(data))
         self.reader.describe(record, data)

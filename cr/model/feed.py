@@ -7,7 +7,7 @@ from itertools import count, repeat
 
 from cr.model.reader import Reader, ReadLine
 from cr.storage.decoding import Wanted
-from cr.storage.lines import File, Json, line_batches, objects_in, parse_exactly
+from cr.storage.lines import File, Json, line_batches, objects_in, parse
 
 OVERSIZED = 8 << 20
 TORN, _SALVAGED = "from a half-written line", "from a damaged line"
@@ -47,7 +47,7 @@ class Feed:
 
     def _looked_at(self, lines: Iterable[tuple[int, bytes, Json | None]]) -> Iterator[ReadLine]:
         for number, line, data in lines:
-            if data is None and (data := parse_exactly(line)) is None:
+            if data is None and (data := parse(line)) is None:
                 if self._damaged or not line.isspace():
                     self._damaged.append((number, line))
                 continue

@@ -73,6 +73,7 @@ class Reader(ABC):
     # Bad UTF-8 in the others then goes unnoticed, so it is not for a client that minds that.
     wanted_for_records: Wanted | None = None
     wanted_for_messages: Wanted | None = None
+    states_window = False  # whether `window` can be anything but 0
     # Words that only a failed or interrupted turn leaves. By a part that is quick to search for:
     # the patterns that hold it, each with what it is a sign of.
     markers: Mapping[bytes, Mapping[bytes, str]] = {}

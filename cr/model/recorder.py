@@ -10,7 +10,7 @@ from cr.errors import FAILURES, Trouble
 from cr.model.reader import Reader
 from cr.model.record import DAMAGED, LOOSE, PROGRESS, Kind, Record
 from cr.storage.decoding import decoder, expect
-from cr.storage.lines import File, Json, line_batches, objects_in, parse_exactly
+from cr.storage.lines import File, Json, line_batches, objects_in, parse
 from cr.storage.sections import Section, sections
 
 MAX_RECORDS = 2_000_000
@@ -96,7 +96,7 @@ def describe_line(reader: Reader, record: Record, line: bytes, data: Json | None
     """`data` is what strict JSON made of the line."""
     if data is not None:
         reader.describe(record, data)
-    elif data := parse_exactly(line):
+    elif data := parse(line):
         reader.describe(record, data)
         record.flags |= LOOSE
     elif not line.isspace():

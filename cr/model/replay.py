@@ -32,6 +32,8 @@ class Replay:
         self.index: dict[str | None, Record] = {}  # the tree's nodes, by id
         self.parents: dict[Record, Record | None] = {}  # of each node, as the client resolves them
         self.has_sound_ids = True  # every node has an id, and no two share one
+        # For a node that hangs from rows which the client steps over, the id above those rows.
+        self.stepped: dict[Record, str | None] = {}
         self.leaf = leaf
         self.boundary: Record | None = None  # the compaction in force
         self.path: list[Record] = []  # the chain that is sent, oldest first
@@ -60,10 +62,14 @@ class Replay:
     def is_tangled(self) -> bool:
         """False for one whole tree of one session, in which each node stands below its parent."""
         ends = self.loose_ends
-        if len(ends) != 1 or ends[0].parent is not None or ends[0].group or not self.has_sound_ids:
+        if len(ends) != 1 or not (self.is_start(ends[0]) and self.has_sound_ids):
             return True
         is_whole_file = self.records is self.transcript.records
         return not is_whole_file or len({record.session for record in self.parents}) > 1
+
+    def is_start(self, node: Record) -> bool:
+        """Whether it names no node above it, nor a record that it compacts."""
+        return self.stepped.get(node, node.parent) is None and not node.group
 
     def uncompacted(self, chain: list[Record]) -> list[Record]:
         """The part of a root-to-leaf chain that no compaction has put away."""

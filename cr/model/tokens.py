@@ -84,7 +84,8 @@ def density(replay: Replay) -> float:
 def window(replay: Replay) -> int:
     """That of the last reply's model, unless the session is seen to have used more."""
     transcript, reply = replay.transcript, replay.last_reply
-    holders = (usage_record(transcript, r) for r in replay.messages[:-50:-1] if r.is_model_reply)
+    latest = replay.messages[:-50:-1] if transcript.reader.states_window else []
+    holders = (usage_record(transcript, r) for r in latest if r.is_model_reply)
     if stated := max((transcript.reader.window(transcript.data(r)) for r in holders), default=0):
         return stated
     model = transcript.reader.model(transcript.data(reply)) if reply else ""

@@ -13,7 +13,7 @@ from cr.model.blocks import MEDIA_TYPES, flatten, type_of
 from cr.model.reader import Reader
 from cr.model.record import PROGRESS, Record
 from cr.model.recorder import PROGRESS_KEPT, Recorder, describe_line
-from cr.storage.lines import SHRANK, File, Json, chunks, object_in, parse, parse_exactly
+from cr.storage.lines import SHRANK, File, Json, chunks, object_in, parse
 
 _MOST_KEPT, _LARGEST_KEPT = 16, 1 << 16
 
@@ -87,7 +87,7 @@ class Transcript:
 
     def exact_data(self, record: Record) -> Json:
         """The record's object, fit to be written again."""
-        return parse_exactly(self.bytes_of(record)) or {}
+        return parse(self.bytes_of(record)) or {}
 
     def media(self, record: Record) -> list[Json]:
         blocks = flatten(self.reader.blocks(self.data(record)))

@@ -110,10 +110,15 @@ class Case:
     """A transcript under examination. The engine keeps it up to date; rules only read it."""
 
     def __init__(
-        self, transcript: Transcript, repairs: Repairs, wishes: Wishes, path: str, is_live: bool
+        self,
+        transcript: Transcript,
+        repairs: Repairs,
+        wishes: Wishes,
+        path: str,
+        is_live: Callable[[], bool] = bool,
     ) -> None:
         self.transcript, self.repairs, self.wishes = transcript, repairs, wishes
-        self.path, self.is_live = path, is_live
+        self.path, self._is_live = path, is_live
         self.habits = repairs.habits(transcript)
         self.applied: set[str] = set()  # the codes of all that was carried out so far
         self.mended: set[str] = set()  # those among them that were faults, or wishes
@@ -139,6 +144,10 @@ class Case:
                 yield each
             elif self.applied or self.wishes.are_any or each.sign(self):
                 yield from each.rules()
+
+    @cached_property
+    def is_live(self) -> bool:
+        return self._is_live()
 
     @cached_property
     def editor(self) -> Editor:

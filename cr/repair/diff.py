@@ -9,7 +9,7 @@ from cr.model.message import Call, Message, Text, Thinking
 from cr.model.record import DAMAGED, DELIBERATE, POINTER, PROGRESS, SUMMARY, Record
 from cr.model.stream import Stream
 from cr.repair.plan import Change, Plan
-from cr.storage.lines import Json, parse_exactly, string
+from cr.storage.lines import Json, parse, string
 
 _WORDS = 60
 
@@ -48,7 +48,7 @@ class _Lines:
         record, old, new = change
         if record in self.moved or (record.kind is PROGRESS and new is None):
             return None
-        was, now = (None if line is None else parse_exactly(line) for line in (old, new))
+        was, now = (None if line is None else parse(line) for line in (old, new))
         if was and now:
             before, after = self._difference(was, now, is_shortening)
         elif old is None and record.line in self.damaged:

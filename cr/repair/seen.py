@@ -19,7 +19,7 @@ from cr.model.blocks import (
 from cr.model.message import Call, parts_of
 from cr.model.reader import Reader
 from cr.model.record import BOOKKEEPING, UNSENT, Record
-from cr.storage.lines import Json, encode, mapping, parse_exactly, string
+from cr.storage.lines import Json, encode, mapping, parse, string
 
 _EXTRAS = (*THINKING_TYPES, *MEDIA_TYPES, "server_tool_use", "tool_reference")
 
@@ -28,7 +28,7 @@ class Seen:
     """What is not understood counts as text, and so as precious."""
 
     def __init__(self, reader: Reader, line: bytes) -> None:
-        data = self.data = parse_exactly(line) or {}
+        data = self.data = parse(line) or {}
         self.record = Record(0, 0, 0)  # its own, since edits change the transcript's
         reader.describe(self.record, data)
         self.is_said = self.record.kind.is_message and not self.record.flags & UNSENT
@@ -44,7 +44,7 @@ class Seen:
                 continue
             for part in parts_of(block, {}) if kind in CALL_TYPES else ():
                 assert isinstance(part, Call)
-                as_object = parse_exactly(string(part.input).encode(errors="replace"))
+                as_object = parse(string(part.input).encode(errors="replace"))
                 self.text += _leaves(as_object or part.input, with_keys=True)
                 named = {key: string(value) for key, value in mapping(part.input).items()}
                 # A repair may shorten a tool's name, or replace its odd characters.

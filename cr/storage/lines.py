@@ -28,7 +28,7 @@ def _no_constant(name: str) -> None:
     raise ValueError(name)
 
 
-_EXACT = json.JSONDecoder(parse_constant=_no_constant)
+_LIKE_A_CLIENT = json.JSONDecoder(parse_constant=_no_constant)
 
 
 def string(value: Any) -> str:
@@ -92,21 +92,16 @@ def _check_limits(number: int, line: bytes, complaint: str) -> None:
         raise MemoryError
 
 
-def parse_exactly(line: bytes) -> Json | None:
-    """Parse as the clients do: past a BOM, bad UTF-8 and half emoji. Big integers stay whole."""
-    try:
-        data = _EXACT.decode(line.decode("utf-8-sig", "replace"))
-    except (ValueError, RecursionError):
-        return None
-    return data if isinstance(data, dict) else None
-
-
 def parse(line: bytes) -> Json | None:
+    """Parse as the clients do: past a BOM, bad UTF-8 and half emoji. Big integers stay whole."""
     try:
         data = every_field(line)
     except ValueError:
-        return parse_exactly(line)
-    return data if isinstance(data, dict) else None
+        try:
+            data = _LIKE_A_CLIENT.decode(line.decode("utf-8-sig", "replace"))
+        except (ValueError, RecursionError):
+            return None
+    return data if type(data) is dict else None
 
 
 def encode(value: object) -> bytes:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeVar
 
-from cr.storage.lines import Json, encode, mapping, parse_exactly
+from cr.storage.lines import Json, encode, mapping, parse
 
 # Each false start costs a pass over the line, so there is a bound on them.
 MAX_FALSE_STARTS = 200
@@ -77,7 +77,7 @@ def _pieces(line: bytes, is_record: IsRecord) -> Iterator[Piece]:
             if data and is_record(data) and text[end : end + 1] not in ("}", "]"):
                 yield from _fragment(text[done:start], is_record)
                 raw = text[start:end].encode()
-                is_clean = b"\n" not in raw and parse_exactly(raw)
+                is_clean = b"\n" not in raw and parse(raw)
                 yield Piece(data, raw if is_clean else encode(data))
                 done = at = end
             else:

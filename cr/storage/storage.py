@@ -69,7 +69,7 @@ class FileStorage(Storage):
     def open(self, lines: int = -1) -> File:
         if not stat.S_ISREG(os.stat(self.path).st_mode):
             raise Trouble("not a regular file; use - to read a transcript from standard input")
-        return open(self.path, "rb", buffering=1 << 16)
+        return open(self.path, "rb", buffering=1 << 14)
 
     def measure(self) -> Measure:
         now = os.stat(self.path)

@@ -9,7 +9,7 @@ from cr.cli.launch import run
 from cr.clients.registry import client_named
 from cr.model.record import ASSISTANT, BOOKKEEPING, LINK, MEDIA, THINKING
 from cr.model.transcript import Transcript
-from cr.repair.edits import Drop, Link, Remove, SetBlocks, SetData, set_fields
+from cr.repair.edits import Drop, Edit, Link, Remove, SetBlocks, SetData, set_fields
 from cr.repair.finding import Finding
 from cr.repair.problems import Risk
 
@@ -155,7 +155,7 @@ def removes_every_reply(case):
 
 
 def mistypes_its_edit(case):
-    return Finding("bad-record", prompts(case)[0], [("feild", prompts(case)[0], None)])
+    return Finding("bad-record", prompts(case)[0], [Edit(prompts(case)[0])])
 
 
 def never_ends(case):

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 
 from cr.clients.home import Home
 from cr.clients.system import (
@@ -37,9 +37,15 @@ def own_projects() -> str:
     return os.path.realpath(os.path.join(config(), "projects"))
 
 
+@lru_cache(1)
 def projects_root(path: str) -> str | None:
     """The projects folder that holds this transcript, if one does."""
-    root = os.path.dirname(os.path.dirname(path))
+    return _root_above(os.path.dirname(path))
+
+
+@cache
+def _root_above(folder: str) -> str | None:
+    root = os.path.dirname(folder)
     return root if os.path.basename(root) == "projects" or root == own_projects() else None
 
 
@@ -76,6 +82,7 @@ def _config_of(path: str) -> str:
     return config() if root in (None, own_projects()) else os.path.dirname(str(root))
 
 
+@lru_cache(1)  # a report asks several times
 def project_of(path: str, cwd: str) -> str:
     """The working folder that a session is filed under. `cwd` is where it began."""
     filed = os.path.basename(os.path.dirname(path))

@@ -73,9 +73,9 @@ def progress_records(case: Case) -> Iterator[Finding]:
     replay, code = replay_of(case), "progress-records"
     if case.wishes.tidy and case.transcript.progress_count:
         yield from _without_progress(case)
-    elif replay.below_progress:
+    elif replay.stepped:
         on_path = set(replay.path) - replay.spliced
-        for record in replay.below_progress:
+        for record in replay.stepped:
             if record in on_path and (parent := replay.parents[record]):
                 edits = [Link(record, parent.id)]
                 yield Finding(code, record, edits, note=case.forgives(code))
@@ -86,9 +86,7 @@ def _without_progress(case: Case) -> Iterator[Finding]:
     if progress:
         whole = ClaudeReplay(case.transcript, case.transcript.records[0])  # with no splice
         parents = whole.parents
-        edits: list[Edit] = [
-            Link(r, up.id if (up := parents[r]) else None) for r in whole.below_progress
-        ]
+        edits: list[Edit] = [Link(r, up.id if (up := parents[r]) else None) for r in whole.stepped]
         for record in progress:
             edits.append(Drop(record))
             yield Finding("progress-records", record, edits, note=True, drops=[record])

@@ -76,16 +76,17 @@ class ClaudeReplay(Replay):
         super().__init__(transcript)
         self.records = records if leaf else self._read_part(transcript)
         self.link_up()
-        self.below_progress = self._skip_progress() if transcript.progress_count else []
+        if transcript.progress_count:
+            self._skip_progress()
         self._splice()
         self.last = next(
             (r for r in reversed(self.index.values()) if not r.flags & SIDECHAIN), None
         )
-        self._by_time: dict[int, tuple[list[float], list[Record]]] = {}
         self._walk(leaf or self._pick_leaf())
 
     def _walk(self, leaf: Record | None) -> None:
         self.leaf = leaf
+        self._by_time: dict[int, tuple[list[float], list[Record]]] = {}
         self.path = chain_to(leaf, self.parents, self._bridge)
         if self.path and self.path[0].kind is BOUNDARY:
             self.boundary = self.path[0]
@@ -96,7 +97,7 @@ class ClaudeReplay(Replay):
         other = ClaudeReplay.__new__(ClaudeReplay)
         Replay.__init__(other, self.transcript)
         other.records, other.parents = self.records, self.parents
-        other.index, other.spliced, other._by_time = self.index, self.spliced, self._by_time
+        other.index, other.spliced = self.index, self.spliced
         other._walk(leaf)
         return other
 
@@ -116,7 +117,7 @@ class ClaudeReplay(Replay):
                 start = at
         return records[start:]
 
-    def _skip_progress(self) -> list[Record]:
+    def _skip_progress(self) -> None:
         above: dict[str | None, str | None] = {
             r.id: r.parent for r in self.records if r.kind is PROGRESS and r.id
         }
@@ -128,8 +129,7 @@ class ClaudeReplay(Replay):
                 trail[name] = None
                 name = above[name]
             above.update(dict.fromkeys(trail, name))
-            self.parents[record] = self.index.get(name)
-        return children
+            self.parents[record], self.stepped[record] = self.index.get(name), name
 
     def _splice(self) -> None:
         boundary, segment = self.last_boundary, self.segment
@@ -172,7 +172,7 @@ class ClaudeReplay(Replay):
         if time is None:
             return None
         if side not in self._by_time:
-            lane = (r for r in self.index.values() if r.flags & SIDECHAIN == side)
+            lane = [r for r in self.parents if r not in seen and r.flags & SIDECHAIN == side]
             timed = sorted(((seconds(r.time) or 0, r) for r in lane), key=lambda pair: pair[0])
             self._by_time[side] = [pair[0] for pair in timed], [pair[1] for pair in timed]
         times, records = self._by_time[side]

@@ -26,7 +26,7 @@ from cr.model.replay import Replay
 from cr.model.transcript import Transcript
 from cr.repair.editor import Editor
 from cr.repair.edits import Drop, Edit, Place
-from cr.storage.lines import Json, encode, mapping, parse_exactly, string
+from cr.storage.lines import Json, encode, mapping, parse, string
 
 _NEAR = 12  # lines; an item and its copy for the screen are never further apart
 
@@ -86,7 +86,7 @@ class CodexEditor(Editor):
     def renamed(self, lines: Iterator[bytes], session: str, old: set[str]) -> Iterator[bytes]:
         for piece in lines:
             for line in piece.splitlines(keepends=True):
-                data = parse_exactly(line) if b'"session_meta"' in line else None
+                data = parse(line) if b'"session_meta"' in line else None
                 if data and data.get("type") == "session_meta":
                     header = payload_of(data)
                     header |= {k: session for k in ("id", "session_id") if header.get(k) in [*old]}

@@ -47,6 +47,7 @@ _OF_THE_MODEL = (*CALLS, "reasoning", "web_search_call", "image_generation_call"
 
 
 class CodexReader(Reader):
+    states_window = True
     markers = {
         b"codex_error_info": {rb'"codex_error_info" ?:': "api-error"},
         b"turn_aborted": {rb'"type" ?: ?"turn_aborted"': "interrupted"},

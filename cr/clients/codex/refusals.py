@@ -21,7 +21,7 @@ from cr.repair.complaints import REJECTED, TOO_LARGE, TOO_LONG, says
 from cr.repair.edits import Remove, SetData
 from cr.repair.finding import Finding
 from cr.repair.problems import Risk
-from cr.storage.lines import Json, encode, mapping, parse_exactly, search_back, string
+from cr.storage.lines import Json, encode, mapping, parse, search_back, string
 
 MAX_ID, MAX_ARGUMENTS, MAX_KEY = 64, 1 << 20, 256
 _KEPT_ARGUMENTS = 20_000
@@ -130,7 +130,7 @@ def _shorten(item: Json) -> Risk | None:
     item[key] = re.sub(r"\s{1000,}", " ", given)  # a model that runs on mostly writes spaces
     if len(item[key]) <= MAX_ARGUMENTS:
         return Risk.NONE
-    fields = parse_exactly(given.encode(errors="replace")) if key == "arguments" else None
+    fields = parse(given.encode(errors="replace")) if key == "arguments" else None
     short = encode({name: _cut(value) for name, value in (fields or {}).items()}).decode()
     item[key] = short if fields and len(short) <= MAX_ARGUMENTS else _cut(given)
     return Risk.HIGH

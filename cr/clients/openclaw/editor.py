@@ -14,7 +14,7 @@ from cr.model.times import just_after
 from cr.model.transcript import Transcript
 from cr.repair.editor import Renames, TreeEditor
 from cr.repair.edits import Edit, Place, Remove, SetData
-from cr.storage.lines import Json, encode, mapping, parse_exactly, string
+from cr.storage.lines import Json, encode, mapping, parse, string
 
 _RESULT_FIELDS = ("toolCallId", "toolName", "isError")
 _READER = PiReader()
@@ -127,7 +127,7 @@ class PiEditor(TreeEditor):
 
     def renamed(self, lines: Iterator[bytes], session: str, old: set[str]) -> Iterator[bytes]:
         first, _, rest = next(lines).partition(b"\n")
-        header = parse_exactly(first) or {}
+        header = parse(first) or {}
         yield encode(header | {"id": session}) if header.get("type") == "session" else first
         yield b"\n" + rest
         yield from lines

@@ -19,7 +19,7 @@ def cut_import(for_archive: Repairs, case: Case) -> Iterator[Finding]:
         with open(path, "rb") as file:
             archive = Transcript(file, case.transcript.reader, case.transcript.session)
             if any(r.kind is DAMAGED or r.flags & LOOSE for r in archive.records):
-                yield from _bring_back(case, Case(archive, for_archive, Wishes(), path, False))
+                yield from _bring_back(case, Case(archive, for_archive, Wishes(), path))
 
 
 def _bring_back(case: Case, original: Case) -> Iterator[Finding]:

@@ -23,7 +23,7 @@ from cr.repair.complaints import UNKNOWN_BLOCK
 from cr.repair.edits import Remove, SetBlocks, SetBytes, SetData
 from cr.repair.finding import Finding
 from cr.repair.problems import Risk
-from cr.storage.lines import encode, mapping, parse_exactly, string
+from cr.storage.lines import encode, mapping, parse, string
 
 _DESKTOP_FIELDS = {"start_timestamp", "stop_timestamp", "flags"}
 
@@ -94,7 +94,7 @@ def _bad_call(block: Any) -> list[Any] | None:
     if not name:  # a made-up name would be dropped, with the result, by some clients
         return [text_block(f"[A tool was called with: {encode(arguments).decode()}]")]
     if not isinstance(arguments, dict):
-        parsed = parse_exactly(string(arguments).encode(errors="replace"))
+        parsed = parse(string(arguments).encode(errors="replace"))
         arguments = {"input": arguments} if arguments and parsed is None else parsed or {}
     sound = {
         "id": string(block.get("id")),

@@ -66,7 +66,7 @@ def _is_in_order(replay: Replay) -> bool:
         return _follow_their_parents(replay.transcript.records)
     roots = replay.loose_ends
     above = ((root, replay.index.get(_above(root))) for root in roots[1:])
-    is_first_sound = not roots or not _above(roots[0])
+    is_first_sound = not roots or not _above(roots[0]) or replay.is_start(roots[0])
     return is_first_sound and all(not up or up.rank < root.rank for root, up in above)
 
 

@@ -1,7 +1,6 @@
 """Thinking is signed together with all that precedes it, so it is removed without leaving a gap."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import Any
 
 from cr.model.blocks import THINKING_TYPES, type_of
@@ -49,9 +48,9 @@ def thinking_only_replies(case: Case) -> Iterator[Finding]:
     if case.habits.drops_open_calls:
         dropped = {r for r in replay.pairing.open.values() if not r.flags & (TEXT | THINKING)}
         messages = [r for r in messages if r not in dropped]
-    ends: list[Record | None] = [] if case.is_live else [None]
-    for record, after in pairwise([*messages, *ends]):
-        if record and record.flags & ENDS_IN_THINKING and not _continues(record, after):
+    for at in [at for at, r in enumerate(messages) if r.flags & ENDS_IN_THINKING]:
+        record, is_last = messages[at], at + 1 == len(messages)
+        if not (case.is_live if is_last else _continues(record, messages[at + 1])):
             blocks = case.transcript.blocks(record)
             while blocks and type_of(blocks[-1]) in THINKING_TYPES:
                 blocks.pop()
@@ -59,8 +58,8 @@ def thinking_only_replies(case: Case) -> Iterator[Finding]:
             yield Finding(code, record, edits, note=case.forgives(code), risk=Risk.LOW)
 
 
-def _continues(record: Record, after: Record | None) -> bool:
-    return bool(after and after.kind is ASSISTANT and after.reply == record.reply)
+def _continues(record: Record, after: Record) -> bool:
+    return after.kind is ASSISTANT and after.reply == record.reply
 
 
 def stale_thinking(case: Case) -> Iterator[Finding]:
