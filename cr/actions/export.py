@@ -61,11 +61,10 @@ def study(source: Source, mask: Mask) -> None:
 
     def secrets_in(passage: Passage) -> list[tuple[str, ...]]:
         stream = Stream(source.reader)
-        texts: list[str] = []
-        stream.on_text = texts.append
+        stream.texts = []
         for _ in passage(stream):
             pass
-        return mask.found_in(texts)
+        return mask.found_in(stream.texts)
 
     for _, secrets in Passages(source, secrets_in):
         mask.add_plain(secrets)

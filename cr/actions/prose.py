@@ -15,7 +15,7 @@ from cr.actions.reading import Passage, Passages
 from cr.actions.source import Source
 from cr.model.message import Part
 from cr.model.stream import Stream
-from cr.model.turns import Links, Turns
+from cr.model.turns import Runs, Turns
 from cr.render.entries import Entry, entries_of, marked
 from cr.storage.held import Held
 from cr.storage.lines import Json
@@ -45,8 +45,8 @@ class Prose:
         counts: Counter[str] = Counter()
         known = len(mask.secrets) if mask else 0
         passages = Passages(self.source, self._first_reading)
-        for before, (entries, masked, links, secrets, counted) in passages:
-            turns.add(links, before)
+        for before, (entries, masked, runs, secrets, counted) in passages:
+            turns.add(runs, before)
             counts.update(counted)
             if mask:
                 mask.add_plain(secrets)
@@ -63,12 +63,11 @@ class Prose:
         )
 
     def _first_reading(self, passage: Passage) -> tuple[Any, ...]:
-        stream, links = self.new_stream(), Links(self.source.reader)
-        texts: list[str] = []
-        stream.on_record, stream.on_text = links.add, texts.append if self.must_study else None
+        stream, runs = self.new_stream(), Runs(self.source.reader)
+        stream.on_record, stream.texts = runs.add, [] if self.must_study else None
         entries, masked = self._rendered(passage, stream)
-        secrets = self.mask.found_in(texts) if self.mask else []
-        return entries, masked, links.found, secrets, stream.counts
+        secrets = self.mask.found_in(stream.texts) if self.mask and stream.texts else []
+        return entries, masked, runs.found, secrets, stream.counts
 
     def _second_reading(self, passage: Passage) -> tuple[list[Entry], set[str]]:
         return self._rendered(passage, self.new_stream())

@@ -5,8 +5,6 @@ These are plain classes, since importing dataclasses would slow the start of eve
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 from cr.model.blocks import CALL_TYPES, MEDIA_TYPES, as_blocks, as_text, type_of
@@ -29,14 +27,18 @@ class Call:
         self.id = id
         self.name = name
         self.input = input
+        self.text = input_as_text(input)
 
-    @cached_property
-    def text(self) -> str:
-        """One `name: value` each, so that commands and code read as they were written."""
-        if not mapping(self.input):
-            return as_text(self.input)
-        values = ((name, as_text(value)) for name, value in self.input.items())
-        return "\n".join(f"{name}:{chr(10) if chr(10) in v else ' '}{v}" for name, v in values)
+
+def input_as_text(input: Any) -> str:
+    """One `name: value` each, so that commands and code read as they were written."""
+    if not (input and type(input) is dict):
+        return as_text(input)
+    lines = []
+    for name, value in input.items():
+        text = value if type(value) is str else as_text(value)
+        lines.append(f"{name}:\n{text}" if "\n" in text else f"{name}: {text}")
+    return "\n".join(lines)
 
 
 class Result:
@@ -81,26 +83,25 @@ class Message:
         self.data = data  # the record, for what only its client can tell from it
 
 
-def parts_of(block: Any, calls: dict[str, Call]) -> Iterator[Part]:
+def parts_of(block: Any, kind: str, calls: dict[str, Call]) -> list[Part]:
     """`calls` holds those that await a result. Blocks with nothing to show give no part."""
-    kind = type_of(block)
     if kind == "text" or not kind:
-        if (text := string(block.get("text") if kind else block)).strip():
-            yield Text(text)
-    elif kind in CALL_TYPES:
+        text = block.get("text") if kind else block
+        return [Text(text)] if type(text) is str and text and not text.isspace() else []
+    if kind in CALL_TYPES:
         call = Call(string(block.get("id")), string(block.get("name")), block.get("input"))
         calls[call.id] = call
-        yield call
-    elif kind.endswith("tool_result"):
+        return [call]
+    if kind.endswith("tool_result"):
         result, content = result_of(block), block.get("content")
         result.call = calls.pop(result.call_id, None)
-        yield result
-        if type(content) is not str:
-            yield from (_media(b) for b in as_blocks(content) if type_of(b) in MEDIA_TYPES)
-    elif kind in MEDIA_TYPES:
-        yield _media(block)
-    elif kind == "thinking" and (text := string(block.get("thinking"))).strip():
-        yield Thinking(text)
+        if type(content) is str:
+            return [result]
+        return [result, *(_media(b) for b in as_blocks(content) if type_of(b) in MEDIA_TYPES)]
+    if kind in MEDIA_TYPES:
+        return [_media(block)]
+    thought = string(block.get("thinking")) if kind == "thinking" else ""
+    return [Thinking(thought)] if thought.strip() else []
 
 
 def result_of(block: Json) -> Result:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from cr.model.blocks import CALL_TYPES, MEDIA_TYPES, type_of
@@ -30,9 +31,9 @@ class Stream:
         self.tools, self.thinking, self.images = tools, thinking, images
         self.counts = dict.fromkeys(_COUNTS, 0)
         self._calls: dict[str, Call] = {}
-        # Each is told of all that is read in file order, including what is left out.
+        # If set, these get all that is read in file order, including what is left out.
         self.on_record: Callable[[Json, Message | None], None] | None = None
-        self.on_text: Callable[[str], None] | None = None
+        self.texts: list[str] | None = None
 
     def in_file_order(self, file: File, remark: str = "") -> Iterator[Message]:
         feed = Feed(self.reader, self.reader.wanted_for_messages)
@@ -76,7 +77,7 @@ class Stream:
     def message(
         self, data: Json, line: int, remark: str = "", blocks: list[Any] | None = None
     ) -> Message | None:
-        reader, counts, on_text = self.reader, self.counts, self.on_text
+        reader, counts, texts = self.reader, self.counts, self.texts
         role = reader.role(data)
         if role is None:
             return None
@@ -85,18 +86,21 @@ class Stream:
         parts: list[Part] = []
         for block in reader.blocks(data) if blocks is None else blocks:
             kind = type_of(block)
-            if kind == "thinking":
+            if kind == "text":
+                is_shown = True
+            elif kind == "thinking":
                 is_shown = self.thinking
-            elif not (is_shown := self.tools or kind == "text" or not _is_tool(kind)):
+            elif not (is_shown := self.tools or not _is_tool(kind)):
                 counts["tools_omitted"] += 1
                 if type(content := block.get("content")) is list:
                     counts["base64_omitted"] += sum(type_of(b) in MEDIA_TYPES for b in content)
-            if is_shown or on_text:
-                for part in parts_of(block, self._calls):
-                    if on_text:
-                        on_text(part.text)
-                    if is_shown:
-                        parts.append(part)
+            if is_shown or texts is not None:
+                found = parts_of(block, kind, self._calls)
+                if texts is not None:
+                    for part in found:
+                        texts.append(part.text)
+                if is_shown:
+                    parts += found
         if not parts:
             counts["no_text"] += 1
             return None
@@ -119,10 +123,11 @@ class Stream:
         return Message(role, line, parts, time, remark or _SUBAGENT * is_subagent, words, data)
 
 
-def _is_tool(kind: str) -> bool:
-    return kind in CALL_TYPES or kind.endswith("tool_result")
-
-
 def _pair_id(block: Any) -> str | None:
     key = {"tool_use": "id", "tool_result": "tool_use_id"}.get(type_of(block))
     return string(block.get(key)) if key else None
+
+
+@lru_cache(64)
+def _is_tool(kind: str) -> bool:
+    return kind in CALL_TYPES or kind.endswith("tool_result")

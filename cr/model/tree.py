@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 
 from cr.model.record import (
     ASSISTANT,
@@ -38,14 +38,19 @@ class Tree:
 
     def __init__(self, records: list[Record], guess: bool = True) -> None:
         """With `guess`, a compaction that names no record follows the one before it."""
-        self.nodes = {r.id: r for r in records if r.kind.is_linked and r.id}
-        self.before: dict[Record, Record | None] = {}
+        self.nodes: dict[str, Record] = {}
+        nodes = self.nodes
+        roots: dict[Record, Record | None] = {}  # compactions, with the node before each
         previous = None
         for record in records:
-            if record.kind is BOUNDARY and record.parent is None:
-                self.before[record] = self.nodes.get(record.group or "", previous)
-            if guess and record.kind.is_node and not record.flags & SIDECHAIN:
+            kind = record.kind
+            if kind.is_linked and record.id:
+                nodes[record.id] = record
+            if kind is BOUNDARY and record.parent is None:
+                roots[record] = previous
+            if guess and kind.is_node and not record.flags & SIDECHAIN:
                 previous = record
+        self.before = {root: nodes.get(root.group or "", last) for root, last in roots.items()}
 
     def climb(self, record: Record | None, seen: set[Record]) -> Iterator[Record]:
         """A record and its ancestors, up to one in `seen`, to which they are added."""
@@ -59,7 +64,8 @@ class Tree:
 
     def history(self, replay: Replay) -> set[Record]:
         """What is replayed and all that led to it, with the calls and results beside the chain."""
-        line = set(self.climb(replay.leaf, set()))
+        line: set[Record] = set()
+        deque(self.climb(replay.leaf, line), 0)
         if len(line) < len(self.nodes):  # as `beside`, without indexing every reply first
             replies, others = _replies_in(line), [r for r in self.nodes.values() if r not in line]
             line.update([record for record in others if self._reply(record) in replies])
@@ -124,12 +130,11 @@ def branches(replay: Replay, records: list[Record]) -> list[Branch]:
                 |
                 w            tip w: w alone, with fork b and length 3
     """
-    said = [r for r in records if r.kind.is_message and not r.flags & _NO_WORK]
-    if not (replay.index and replay.leaf) or set(replay.order).issuperset(said):
+    if not (replay.index and replay.leaf) or _holds_all_work(set(replay.order), records):
         return []
     tree = Tree(records)
     line = tree.history(replay)
-    if line.issuperset(said):
+    if _holds_all_work(line, records):
         return []
     aside = [r for r in tree.nodes.values() if r not in line and not r.flags & SIDECHAIN]
     parents = {tree.above(r) for r in aside if r.kind.is_node}
@@ -152,6 +157,11 @@ def branches(replay: Replay, records: list[Record]) -> list[Branch]:
             found.append(Branch(tip, own[0], fork, messages, length + len(messages)))
             replies.update(r.group for r in messages if r.group)
     return sorted(found, key=lambda branch: branch.tip.rank)
+
+
+def _holds_all_work(line: set[Record], records: list[Record]) -> bool:
+    others = filterfalse(line.__contains__, records)
+    return not any(r.kind.is_message and not r.flags & _NO_WORK for r in others)
 
 
 def families(records: list[Record]) -> dict[str, str]:

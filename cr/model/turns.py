@@ -18,31 +18,35 @@ from cr.model.message import Message
 from cr.model.reader import Reader, Role
 from cr.storage.lines import Json
 
-# A record's id and parent, its line if it is a message, whether it is a prompt, and its session.
-Link = tuple[str, str | None, int, bool, str]
+# Records of one turn, each below the one before: the first's parent, whether it is a prompt, and
+# its session; then the ids of all, and their lines. One that is no message has line 0.
+Run = tuple[str | None, bool, str, list[str], list[int]]
 
 _USER = Role.USER  # quicker to look up, once for each record
 
 
-class Links:
+class Runs:
     """Notes what `Turns` needs of each record, as plain data."""
 
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
-        self.found: list[Link] = []
-        self._last = ""
+        self.found: list[Run] = []
+        self._names: list[str] = []
+        self._lines: list[int] = []
 
     def add(self, data: Json, message: Message | None) -> None:
         name, parent = self.reader.link(data)
         if type(name) is not str:
             return
-        line = message.line if message else 0
         is_prompt = message is not None and message.role is _USER and not message.remark
-        session = ""
-        if (is_prompt or parent != self._last) and (envelope := self.reader.envelope(data)):
-            session = "" if envelope.is_subagent else envelope.session
-        self.found.append((name, parent if type(parent) is str else None, line, is_prompt, session))
-        self._last = name
+        if is_prompt or not self._names or parent != self._names[-1]:
+            envelope = self.reader.envelope(data)
+            session = envelope.session if envelope and not envelope.is_subagent else ""
+            parent = parent if type(parent) is str else None
+            self._names, self._lines = [], []
+            self.found.append((parent, is_prompt, session, self._names, self._lines))
+        self._names.append(name)
+        self._lines.append(message.line if message else 0)
 
 
 class Turns:
@@ -57,26 +61,35 @@ class Turns:
         self._session = ""
         self._next_session = ""  # until its first message
 
-    def add(self, links: Iterable[Link], lines_before: int) -> None:
-        turn_of, turn_at = self._turn_of, self._turn_at
-        for name, parent, line, is_prompt, session in links:
-            if name in turn_of:
+    def add(self, runs: Iterable[Run], lines_before: int) -> None:
+        known = self._turn_of.keys()
+        for run in runs:
+            _, _, _, names, lines = run
+            if known.isdisjoint(names) and len(set(names)) == len(names):
+                self._add(run, lines_before)
                 continue
-            turn = turn_of.get(parent)
-            if session and (turn is None or is_prompt):
-                if turn is None and self._session not in ("", session):
-                    self._next_session = session
-                self._session = session
-            if turn is None:
-                turn = self._last
-            if line:
-                line += lines_before
-                if is_prompt and line not in self._above:
-                    self._above[line], turn, self._last = turn, line, line
-                turn_at[line] = turn
-                if self._next_session:
-                    self.session_at[line], self._next_session = self._next_session, ""
-            turn_of[name] = turn
+            for at, name in enumerate(names):  # of the records with one id, only the first counts
+                if name not in known:
+                    start = (names[at - 1], False, "") if at else run[:3]
+                    self._add((*start, [name], [lines[at]]), lines_before)
+
+    def _add(self, run: Run, lines_before: int) -> None:
+        parent, is_prompt, session, names, lines = run
+        turn = self._turn_of.get(parent)
+        if session and (turn is None or is_prompt):
+            if turn is None and self._session not in ("", session):
+                self._next_session = session
+            self._session = session
+        if turn is None:
+            turn = self._last
+        if lines := [lines_before + line for line in lines if line]:
+            first = lines[0]
+            if is_prompt and first not in self._above:
+                self._above[first], turn, self._last = turn, first, first
+            self._turn_at.update(dict.fromkeys(lines, turn))
+            if self._next_session:
+                self.session_at[first], self._next_session = self._next_session, ""
+        self._turn_of.update(dict.fromkeys(names, turn))
 
     def abandoned_lines(self) -> set[int]:
         turns, turn = set(self._above), self._last

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from itertools import groupby
 from typing import Any
 
-from cr.model.message import Call, Media, Message, Part
+from cr.model.message import Call, Media, Message, Part, input_as_text
 from cr.render.secret_values import Secret
 from cr.render.secrets import secrets_in
 
@@ -110,8 +110,7 @@ class Mask:
             part.name = self.known(part.name)
             if self.known(part.text) != part.text:
                 part.input = self._in_value(part.input)
-                del part.text  # it is made anew from the input
-                part.text = self.known(part.text)
+                part.text = self.known(input_as_text(part.input))
         elif not isinstance(part, Media):
             part.text = self.known(part.text)
 

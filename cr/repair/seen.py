@@ -42,7 +42,7 @@ class Seen:
             if kind in _EXTRAS or is_server_result(block):
                 self.extras += _leaves(mapping(block.get("source")).get("data") or block)
                 continue
-            for part in parts_of(block, {}) if kind in CALL_TYPES else ():
+            for part in parts_of(block, kind, {}) if kind in CALL_TYPES else ():
                 assert isinstance(part, Call)
                 as_object = parse(string(part.input).encode(errors="replace"))
                 self.text += _leaves(as_object or part.input, with_keys=True)
