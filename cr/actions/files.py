@@ -101,6 +101,8 @@ def _state(path: str, file: FileHistory, wanted: Selection) -> Json | None:
     why = content.why_partial()
     if not content.ends and _ON_WINDOWS.match(path) and len(content.lines) > 1:
         why = why or contents.UNKNOWN_BYTES  # there LF is no more likely than CRLF
+    if why and not (file.is_changed or wanted.names):  # any session that changed it comes first
+        return state | {"content": None, "ends": content.ends}
     try:
         data = content.text().encode(errors="surrogateescape")
     except UnicodeEncodeError:  # half a character, for which the clients write U+FFFD
@@ -122,8 +124,11 @@ def _operations(source: Source, tools: FileTools) -> Iterator[tuple[str, str, Op
     for data, uses in _uses(source, tools):
         # A damaged line may have been an edit.
         found: list[Operation] = [*tools.of_record(data)] if data is not None else [Unknown("")]
-        for use in uses or ():
-            found += tools.of_use(use)
+        if uses:
+            for use in uses:
+                found += tools.of_use(use)
+        elif uses is not None and not found:
+            continue
         if data and (found or uses is None) and (envelope := source.reader.envelope(data)):
             time, folder = envelope.time or time, envelope.folder or folder
         while found and copies and copies[-1].time <= time:

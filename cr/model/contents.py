@@ -143,17 +143,17 @@ def before(old: Content, hunks: Sequence[Hunk]) -> Content:
 
 
 def edited(old: Content, edit: Edit, shown: Sequence[Hunk]) -> Content:
-    text, doubt = LF.join(old.lines), old.doubt or edit.doubt or UNKNOWN_BYTES * (old.ends == ODD)
+    doubt = old.doubt or edit.doubt or UNKNOWN_BYTES * (old.ends == ODD)
     lines, missed = old.lines, []
     for replacement in edit.replacements:
+        text = LF.join(lines)
         was, now = (side.replace(CRLF, LF) for side in replacement[:2])
         at = text.find(was) if was or not text else -1
         is_once = at >= 0 and not (was and text.find(was, at + len(was)) >= 0)
         if is_once:
             lines = _replaced_at(lines, text, at, was, now)
-            text = text[:at] + now + text[at + len(was) :]
         elif at >= 0 and replacement.everywhere:
-            lines = (text := text.replace(was, now)).split(LF)
+            lines = text.replace(was, now).split(LF)
         else:
             missed.append(now)
     doubt = doubt or MISFIT * bool(missed)
@@ -162,13 +162,14 @@ def edited(old: Content, edit: Edit, shown: Sequence[Hunk]) -> Content:
     if missed or not _is_as_shown(old.lines, lines, shown):
         # The tool did more than it was asked to: it curled quotes, or removed an emptied line.
         spelling = {_loose(line): line for line in lines}
+        is_ambiguous = len(spelling) != len(set(lines))
+        has_tabs = "\t" in "".join(lines)
         lines = list(old.lines)
         for hunk in reversed(shown):
-            if "\t" in text and any(_loose(line) not in spelling for line in hunk.new):
+            if has_tabs and any(_loose(line) not in spelling for line in hunk.new):
                 doubt = doubt or MISFIT
             start = max(hunk.line - 1, 0)
             lines[start : start + len(hunk.old)] = [spelling.get(_loose(n), n) for n in hunk.new]
-        is_ambiguous = len(spelling) != len(set(text.split(LF)))
         if is_ambiguous or not lines or bool(lines[-1]) != bool(old.lines[-1]):
             doubt = doubt or MISFIT
     return old._replace(lines=lines or [""], raw=None, doubt=doubt)

@@ -72,15 +72,17 @@ class ClaudeFiles(FileTools):
         else:
             yield Unknown(path)
 
-    def of_record(self, data: Json) -> Iterator[Operation]:
-        for command in _commands_in(data):
-            yield Shell(command)
+    def of_record(self, data: Json) -> list[Operation]:
+        if data.get("type") == "assistant":
+            return []
+        found: list[Operation] = [*map(Shell, _commands_in(data))]
         attachment = data.get("attachment")
         if type(attachment) is dict and (path := string(attachment.get("filename"))):
             if attachment.get("type") == "edited_text_file":
-                yield Unknown(path)
+                found.append(Unknown(path))
             elif attachment.get("type") == "file" and not attachment.get("truncated"):
-                yield from _read(path, mapping(attachment.get("content")))
+                found += _read(path, mapping(attachment.get("content")))
+        return found
 
     def copies(self, transcript: File, opening: Json) -> Iterator[Copy]:
         root, name = projects_root(self.transcript_path), os.path.basename(self.transcript_path)
@@ -203,14 +205,15 @@ def _hunks(recorded: list[Any], replacements: list[Replacement]) -> Iterator[Hun
 def _hunk(hunk: Json, has_tabs: bool) -> Hunk:
     """The client's diffs have two spaces for each tab."""
     shown = hunk.get("lines")
-    lines = [string(line).removesuffix("\r") for line in shown] if type(shown) is list else []
-    if has_tabs:
-        lines = [_with_tabs(line) if line[1:3] == "  " else line for line in lines]
-    old = [line[1:] for line in lines if line[:1] in " -"]
-    new = [line[1:] for line in lines if line[:1] in " +"]
+    old, new = [], []
+    for line in shown if type(shown) is list else ():
+        line = line.removesuffix("\r") if type(line) is str else ""
+        sign, text = line[:1], line[1:]
+        if has_tabs and text.startswith("  "):
+            depth = (len(text) - len(text.lstrip(" "))) // 2
+            text = "\t" * depth + text[2 * depth :]
+        if sign in " -":
+            old.append(text)
+        if sign in " +":
+            new.append(text)
     return Hunk(old, new, max(_number(hunk.get("oldStart")), 1))
-
-
-def _with_tabs(line: str) -> str:
-    depth = (len(line) - 1 - len(line[1:].lstrip(" "))) // 2
-    return line[0] + "\t" * depth + line[1 + 2 * depth :]
