@@ -22,7 +22,6 @@ from talk import markers
 
 import cr.cli.launch
 import cr.clients.claude.replay
-import cr.clients.claude.tail
 from cr.repair.case import NO_WISHES
 
 # By default the same cases on every machine, whatever the version of hypothesis.
@@ -182,8 +181,7 @@ def test_the_window_and_the_full_read_agree(seed):
     if rng.random() < 0.8:
         harmed(rng, path, Harm.KEEPING + Harm.DESTROYING + Harm.WILD)
     with pytest.MonkeyPatch.context() as patch:
-        for module in (cr.clients.claude.replay, cr.clients.claude.tail):
-            patch.setattr(module, "BIG_FILE", 0)
+        patch.setattr(cr.clients.claude.replay, "BIG_FILE", 0)
         (short,), (full,) = reports("check", path), reports("check", "--full", path)
     full.pop("stats", None)
     for report in (short, full):  # a note on lines that only the full read sees

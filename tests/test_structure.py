@@ -9,7 +9,7 @@ from cr.clients.registry import CLIENT_NAMES
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
-    "errors", "cores", "storage", "model", "render", "repair", "clients", "actions", "cli",
+    "errors", "safe", "cores", "storage", "model", "render", "repair", "clients", "actions", "cli",
     "commands",
 ]  # fmt: skip
 MODULES = {

@@ -8,13 +8,13 @@ from contextlib import suppress
 from cr.actions.source import Source
 from cr.errors import FAILURES, Trouble
 from cr.model.transcript import Transcript
-from cr.render.safe import shell_command
 from cr.repair.case import NO_WISHES, Case, Wishes
 from cr.repair.engine import make_plan
 from cr.repair.finding import Finding
 from cr.repair.plan import Plan, by_code
 from cr.repair.problems import LOSES, NOTE, PROBLEMS
 from cr.repair.rules import shared
+from cr.safe import shell_command
 from cr.storage.lines import File, Json, chunks
 from cr.storage.session import SUBAGENT, Session
 from cr.storage.store import folders_of, has_grown_from, portable, read_index, store_folder

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from cr.actions.prose import Prose
 from cr.actions.reading import Passage, Passages, messages_of
@@ -15,8 +15,8 @@ from cr.model.stream import Stream
 from cr.render.entries import entries_of
 from cr.render.labels import counts_in_words
 from cr.render.markdown import as_markdown, contained, markdown_of_parts
-from cr.render.safe import inert
 from cr.render.text import as_jsonl, as_plain_text, text_of_parts
+from cr.safe import inert
 from cr.storage.decoding import expect
 from cr.storage.lines import File, Json
 from cr.storage.session import ARCHIVE, Session, safe_name
@@ -38,14 +38,20 @@ _BATCH = 1 << 16
 _PROSE = {"text": (text_of_parts, as_plain_text), "markdown": (markdown_of_parts, as_markdown)}
 
 
-class ExportOptions(NamedTuple):
-    format: str
-    replay: bool
-    tools: bool
-    thinking: bool
-    with_counts: bool  # at the end of each session
-    redact: bool
-    hidden: Sequence[str]
+class ExportOptions:
+    def __init__(
+        self,
+        format: str,
+        replay: bool,
+        tools: bool,
+        thinking: bool,
+        with_counts: bool,
+        redact: bool,
+        hidden: Sequence[str],
+    ) -> None:
+        self.format, self.replay, self.tools, self.thinking = format, replay, tools, thinking
+        self.with_counts = with_counts  # at the end of each session
+        self.redact, self.hidden = redact, hidden
 
 
 def new_mask(options: ExportOptions) -> Mask | None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import stat
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import takewhile
@@ -168,6 +167,8 @@ def _by_id() -> list[Session]:
 
 
 def with_id(prefix: str) -> list[Session]:
+    from bisect import bisect_left
+
     sessions = _by_id()
     start = bisect_left(sessions, prefix, key=attrgetter("id"))
     following = (sessions[at] for at in range(start, len(sessions)))

@@ -15,7 +15,7 @@ from cr.model.stream import Stream
 from cr.model.transcript import Transcript
 from cr.model.tree import history
 from cr.render.handoff import handoff, messages_in
-from cr.render.safe import printable
+from cr.safe import printable
 from cr.storage.remains import Remains
 
 

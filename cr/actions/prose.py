@@ -83,4 +83,4 @@ class Prose:
         for before, (entries, masked) in results:
             if self.mask:
                 self.mask.masked |= masked
-            yield [(before + a, b, c, d, e) for a, b, c, d, e in entries] if before else entries
+            yield [(before + line, who, at, why, said) for line, who, at, why, said in entries]

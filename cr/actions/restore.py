@@ -18,7 +18,7 @@ from cr.actions.versions import Line, Versions
 from cr.clients.registry import client_named
 from cr.errors import FAILURES, Refusal, Trouble, explain
 from cr.model.times import report_time
-from cr.render.safe import shell_command
+from cr.safe import shell_command
 from cr.storage.backups import SHARED, Shelf
 from cr.storage.index import RESTORE, adopt_unlabelled
 from cr.storage.joined import is_packed, packed, unpacked

@@ -13,7 +13,7 @@ from cr.clients.registry import all_clients, client_named
 from cr.errors import Trouble
 from cr.model.reader import Envelope
 from cr.model.transcript import Transcript
-from cr.render.safe import in_sequence
+from cr.safe import in_sequence
 from cr.storage.joined import Stretch, as_utf8, is_packed, joined, packed, unpacked
 from cr.storage.lines import CHUNK, File, Json, parse, read_lines
 from cr.storage.session import ARCHIVE, SESSION, SUBAGENT, Session, is_uuid

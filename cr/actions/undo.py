@@ -12,7 +12,7 @@ from cr.actions.versions import Versions
 from cr.clients.registry import client_named
 from cr.clients.system import names_in
 from cr.errors import Refusal
-from cr.render.safe import shell_command
+from cr.safe import shell_command
 from cr.storage.backups import Shelf
 from cr.storage.index import RESTORE
 from cr.storage.joined import as_utf8

@@ -3,7 +3,7 @@
 from cr.actions.deleted import deleted_named, left_in_words
 from cr.actions.find import refuse_several
 from cr.errors import Trouble
-from cr.render.safe import shell_command
+from cr.safe import shell_command
 from cr.storage.remains import Remains
 from cr.storage.session import DELETED, Session
 

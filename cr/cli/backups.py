@@ -24,7 +24,7 @@ from cr.cli.input import Target, has_piped_input, has_terminal_input, read_targe
 from cr.cli.output import Output, attempt
 from cr.clients.registry import all_clients
 from cr.errors import FAILURES, BadUsage, Trouble, explain
-from cr.render.safe import shell_command
+from cr.safe import shell_command
 from cr.storage.backups import SHARED, Shelf
 from cr.storage.copies import name_in
 from cr.storage.lines import Json, mapping, string

@@ -12,7 +12,7 @@ from docopt import DocoptExit, docopt
 
 from cr import __version__
 from cr.errors import FAILURES, BadUsage, explain
-from cr.render.safe import printable
+from cr.safe import printable
 from cr.storage.lines import Json
 
 

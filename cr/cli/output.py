@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TextIO
 
 from cr.cli.terminal import is_terminal
 from cr.errors import FAILURES, BadUsage, Refusal, explain
-from cr.render.safe import printable
+from cr.safe import printable
 from cr.storage.lines import Json, encode_line
 from cr.storage.session import Session
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from itertools import islice
 
-from cr.actions.scan import scan
 from cr.storage.session import Session
 
 
 def pick(found: Iterable[Session], question: str) -> list[Session]:
     """Offer the first five."""
+    from cr.actions.scan import scan
     from cr.cli.screen import ask
 
     offered = list(islice(found, 5))

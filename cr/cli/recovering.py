@@ -17,7 +17,7 @@ from cr.cli.workers import in_parallel
 from cr.errors import FAILURES, BadUsage, Trouble, explain
 from cr.model.contents import CRLF
 from cr.model.times import seconds
-from cr.render.safe import inert
+from cr.safe import inert
 from cr.storage.lines import File, Json, spool
 from cr.storage.session import Session
 from cr.storage.writes import Draft, make_folders, rename

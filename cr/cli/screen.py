@@ -13,7 +13,7 @@ from cr.actions.scan import title_at
 from cr.cli.terminal import terminal_to_ask_on
 from cr.cli.views.common import Line
 from cr.cli.views.scan import SCAN_HEADING, Highlighted, scan_row
-from cr.render.safe import printable
+from cr.safe import printable
 from cr.storage.lines import Json
 
 if TYPE_CHECKING:

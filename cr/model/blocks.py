@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from cr.storage.lines import Json, encode
+from cr.storage.lines import Json, encode, string
 
 THINKING_TYPES = ("thinking", "redacted_thinking")
 MEDIA_TYPES = ("image", "document")
@@ -53,6 +53,8 @@ def texts(blocks: list[Any]) -> Iterator[str]:
 
 
 def text_of(blocks: list[Any]) -> str:
+    if len(blocks) == 1 and type_of(blocks[0]) == "text":  # as most are
+        return string(blocks[0].get("text"))
     return "\n".join(texts(blocks))
 
 

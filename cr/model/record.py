@@ -3,30 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from enum import Enum
 from operator import attrgetter
 
 
-class Kind(Enum):
-    USER = "user"
-    ASSISTANT = "assistant"
-    BOUNDARY = "boundary"  # a compaction or a reset
-    LINK = "link"  # in the conversation, but no message
-    PROGRESS = "progress"  # has an id and a parent, but the client steps over it
-    UNKNOWN = "unknown"  # likewise, but the client drops it
-    POINTER = "pointer"  # names the leaf
-    HEADER = "header"
-    BOOKKEEPING = "bookkeeping"
-    DAMAGED = "damaged"  # not a JSON object, so the client skips it
+class Kind:
+    """No Enum, since looking up a member would slow the loops over all records."""
+
+    __slots__ = ("is_linked", "is_message", "is_node", "name")
 
     def __init__(self, name: str) -> None:
+        self.name = name
         self.is_message = name in ("user", "assistant")
         self.is_node = self.is_message or name in ("boundary", "link")  # a replay can hold it
         self.is_linked = self.is_node or name in ("progress", "unknown")
+        KINDS[name] = self
 
 
-# Plain names, since looking up a member would slow the loops over all records.
-USER, ASSISTANT, BOUNDARY, LINK, PROGRESS, UNKNOWN, POINTER, HEADER, BOOKKEEPING, DAMAGED = Kind
+KINDS: dict[str, Kind] = {}
+USER = Kind("user")
+ASSISTANT = Kind("assistant")
+BOUNDARY = Kind("boundary")  # a compaction or a reset
+LINK = Kind("link")  # in the conversation, but no message
+PROGRESS = Kind("progress")  # has an id and a parent, but the client steps over it
+UNKNOWN = Kind("unknown")  # likewise, but the client drops it
+POINTER = Kind("pointer")  # names the leaf
+HEADER = Kind("header")
+BOOKKEEPING = Kind("bookkeeping")
+DAMAGED = Kind("damaged")  # not a JSON object, so the client skips it
 
 # Flags are bits of a plain int, for the same reason.
 SIDECHAIN = 1  # a subagent's
@@ -103,3 +106,10 @@ class Record:
 
 def in_file_order(records: Iterable[Record]) -> list[Record]:
     return sorted(records, key=attrgetter("rank"))
+
+
+def first_from(records: list[Record], rank: int) -> int:
+    """Among records in file order, the position of the first whose rank is no lower."""
+    from bisect import bisect_left
+
+    return bisect_left(records, rank, key=attrgetter("rank"))

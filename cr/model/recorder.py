@@ -8,7 +8,7 @@ from typing import Any
 from cr import cores
 from cr.errors import FAILURES, Trouble
 from cr.model.reader import Reader
-from cr.model.record import DAMAGED, LOOSE, PROGRESS, Kind, Record
+from cr.model.record import DAMAGED, KINDS, LOOSE, PROGRESS, Record
 from cr.storage.decoding import decoder, expect
 from cr.storage.lines import File, Json, line_batches, objects_in, parse
 from cr.storage.sections import Section, sections
@@ -16,7 +16,6 @@ from cr.storage.sections import Section, sections
 MAX_RECORDS = 2_000_000
 # Past this many progress records, a run of them is kept as one, or memory would follow them.
 PROGRESS_KEPT = 10_000
-_KINDS = {kind.value: kind for kind in Kind}
 
 
 class Recorder:
@@ -106,7 +105,7 @@ def describe_line(reader: Reader, record: Record, line: bytes, data: Json | None
 def _as_rows(records: list[Record]) -> list[tuple[Any, ...]]:
     return [
         (r.offset, r.size, r.flags, r.id, r.parent, r.session, r.time, r.group, r.calls, r.results,
-         r.weight, r.kind._value_)
+         r.weight, r.kind.name)
         for r in records
     ]  # fmt: skip
 
@@ -116,5 +115,5 @@ def _from_rows(rows: list[tuple[Any, ...]]) -> list[Record]:
     for r, row in zip(records, rows, strict=True):
         (r.offset, r.size, r.flags, r.id, r.parent, r.session, r.time, r.group, r.calls, r.results,
          r.weight, kind) = row  # fmt: skip
-        r.kind, r.raw = _KINDS[kind], None
+        r.kind, r.raw = KINDS[kind], None
     return records

@@ -18,7 +18,7 @@ from functools import cached_property, reduce
 from operator import or_
 
 from cr.model.pairing import Pairing
-from cr.model.record import ERROR, FOREIGN, SPEAKS, UNSENT, Record
+from cr.model.record import ASSISTANT, ENDS_IN_THINKING, ERROR, FOREIGN, SPEAKS, UNSENT, Record
 from cr.model.transcript import Transcript
 
 Parents = Mapping[Record, Record | None]
@@ -145,6 +145,16 @@ class Replay:
     @property
     def goes_to_anthropic(self) -> bool:
         return not (self.last_reply and self.last_reply.flags & FOREIGN)
+
+
+def last_thoughts(messages: list[Record]) -> list[Record]:
+    """Those that end a reply, and end in thinking."""
+    found = []
+    for at in [at for at, record in enumerate(messages, 1) if record.flags & ENDS_IN_THINKING]:
+        record, after = messages[at - 1], messages[at] if at < len(messages) else None
+        if not (after and after.kind is ASSISTANT and after.reply == record.reply):
+            found.append(record)
+    return found
 
 
 def chain_to(

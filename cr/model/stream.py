@@ -84,7 +84,8 @@ class Stream:
         if role is _BOUNDARY:
             return Message(role, line, [], remark=remark)
         parts: list[Part] = []
-        for block in reader.blocks(data) if blocks is None else blocks:
+        blocks = reader.blocks(data) if blocks is None else blocks
+        for block in blocks:
             kind = type_of(block)
             if kind == "text":
                 is_shown = True

@@ -1,12 +1,11 @@
 """How many tokens a replay is, and how many its model can take. Recorded usage comes first."""
 
 import re
-from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import groupby
 from operator import attrgetter
 
-from cr.model.record import ASSISTANT, BOUNDARY, LINK, MEDIA, Record
+from cr.model.record import ASSISTANT, BOUNDARY, LINK, MEDIA, Record, first_from
 from cr.model.replay import Replay
 from cr.model.transcript import Transcript
 
@@ -158,7 +157,7 @@ def had_seen(
 def _asked(transcript: Transcript, reply: Record) -> Iterator[Record]:
     """What stands between this reply and the one before it in the file."""
     records = transcript.records
-    for at in range(bisect_left(records, reply.rank, key=attrgetter("rank")) - 1, -1, -1):
+    for at in range(first_from(records, reply.rank) - 1, -1, -1):
         if records[at].kind is ASSISTANT:
             break
         yield records[at]

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from itertools import dropwhile
-from operator import attrgetter
+from itertools import dropwhile, takewhile
 from typing import Any
 
 from cr.errors import Trouble
 from cr.model.blocks import MEDIA_TYPES, flatten, type_of
 from cr.model.reader import Reader
-from cr.model.record import PROGRESS, Record
+from cr.model.record import PROGRESS, Record, first_from
 from cr.model.recorder import PROGRESS_KEPT, Recorder, describe_line
 from cr.storage.lines import SHRANK, File, Json, chunks, object_in, parse
 
@@ -37,7 +35,7 @@ class Transcript:
         self._read(start, set())
         if wanted := self._folded_parents():
             self._read(start, wanted)
-        self.inherited_count = bisect_left(self.records, inherited, key=attrgetter("offset"))
+        self.inherited_count = len([*takewhile(lambda r: r.offset < inherited, self.records)])
         if self.inherited_count:
             self.line_count -= self.inherited_count
             for record in self.records:
@@ -143,8 +141,7 @@ class Transcript:
             yield b"\n"
 
     def position(self, record: Record) -> int:
-        start = bisect_left(self.records, record.rank, key=attrgetter("rank"))
-        return self.records.index(record, start)
+        return self.records.index(record, first_from(self.records, record.rank))
 
     def last_node(self) -> Record:
         nodes = (r for r in reversed(self.records) if r.kind.is_node)

@@ -33,20 +33,22 @@ class Runs:
         self.found: list[Run] = []
         self._names: list[str] = []
         self._lines: list[int] = []
+        self._last = object()
 
     def add(self, data: Json, message: Message | None) -> None:
         name, parent = self.reader.link(data)
         if type(name) is not str:
             return
         is_prompt = message is not None and message.role is _USER and not message.remark
-        if is_prompt or not self._names or parent != self._names[-1]:
+        if is_prompt or parent != self._last:
             envelope = self.reader.envelope(data)
             session = envelope.session if envelope and not envelope.is_subagent else ""
             parent = parent if type(parent) is str else None
             self._names, self._lines = [], []
             self.found.append((parent, is_prompt, session, self._names, self._lines))
         self._names.append(name)
-        self._lines.append(message.line if message else 0)
+        self._lines.append(0 if message is None else message.line)
+        self._last = name
 
 
 class Turns:

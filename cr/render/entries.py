@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from cr.model.message import Message, Part
 from cr.model.reader import Role
 from cr.render.labels import SPEAKERS
-from cr.render.safe import printable
+from cr.safe import printable
 
 # A message's line, speaker, time, remark and rendered parts. A landmark has no parts.
 Entry = tuple[int, str, str, str, bytes]

@@ -9,7 +9,7 @@ from cr.model.message import Media, Part, Text
 from cr.model.reader import Role
 from cr.render.entries import Entry, landmark
 from cr.render.labels import SPEAKERS, TIMES, label
-from cr.render.safe import printable
+from cr.safe import printable
 from cr.storage.lines import Json
 
 if TYPE_CHECKING:

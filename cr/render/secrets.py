@@ -53,7 +53,8 @@ _GETS = (
 _IN_CODE = rb"""(?P<code>["'], ?|\(| \|\| | \?\? | {1,40})(?=["'])"""
 _NEXT_LINE = rb"""["']?,?\s{1,40}"?value"?: """  # a list of variables, as in Kubernetes
 _BLANK = rb""" (?:is:? )?(?=\S{0,40}[\d'])"""
-_AFTER_NAME = _ENDING + b"(?:" + b"|".join((_GETS, _NEXT_LINE, _IN_CODE, _BLANK)) + b")"
+_NO_PROSE = rb"(?! (?!is|str)[a-z]{1,40} )"  # none of these fits before a plain word
+_AFTER_NAME = _NO_PROSE + _ENDING + b"(?:%b)" % b"|".join((_GETS, _NEXT_LINE, _IN_CODE, _BLANK))
 _NAMES = (
     rb"pass(?:word|wd|phrase|code)?", rb"pwd?", rb"secret", rb"token", rb"key", rb"auth",
     rb"credentials?",

@@ -7,7 +7,7 @@ from cr.model.message import Call, Message, Part, Result, Text, Thinking
 from cr.model.reader import Role
 from cr.render.entries import Entry, landmark
 from cr.render.labels import TIMES, label
-from cr.render.safe import printable
+from cr.safe import printable
 from cr.storage.lines import Json, encode_line
 
 # A summary stands in the user's place and an error in the assistant's; a remark says which it is.

@@ -4,17 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from cr.model.blocks import as_blocks, type_of
 from cr.model.record import Record
 from cr.model.replay import Replay
 from cr.model.transcript import Transcript
 from cr.model.tree import Branch, branches
-from cr.repair.complaints import NAMES_A_MESSAGE, REJECTED, is_about_the_file, says
-from cr.repair.edits import SetBlocks
 from cr.repair.finding import Finding
-from cr.repair.problems import Risk
 from cr.storage.lines import File
 
 if TYPE_CHECKING:
@@ -127,11 +123,18 @@ class Case:
         self.look_again()
 
     def look_again(self) -> None:
-        transcript = self.transcript
-        self.replay = self.repairs.replay(transcript, None)
+        self.replay = self.repairs.replay(self.transcript, None)
         vars(self).pop("branches", None)
-        errors = self.replay.final_errors
-        texts = {r: transcript.reader.error_text(transcript.data(r)) for r in errors}
+        self.complaints: dict[Record, str] = {}
+        self.error = ""
+        if self.replay.final_errors:
+            self._read_errors()
+
+    def _read_errors(self) -> None:
+        from cr.repair.complaints import NAMES_A_MESSAGE, REJECTED, is_about_the_file
+
+        reader, data_of = self.transcript.reader, self.transcript.data
+        texts = {r: reader.error_text(data_of(r)) for r in self.replay.final_errors}
         self.complaints = {r: text for r, text in texts.items() if is_about_the_file(text)}
         self.error = "\n".join(dict.fromkeys(self.complaints.values()))
         self.was_rejected |= self.ends_in(REJECTED)
@@ -158,7 +161,11 @@ class Case:
         return branches(self.replay, self.replay.records)
 
     def ends_in(self, pattern: str) -> bool:
-        return bool(self.error) and says(self.error, pattern)
+        if not self.error:
+            return False
+        from cr.repair.complaints import says
+
+        return says(self.error, pattern)
 
     @property
     def fails_silently(self) -> bool:
@@ -185,32 +192,3 @@ class Case:
     def needs_anthropic_shapes(self) -> bool:
         """Other providers have their own ids and signatures, and accept them."""
         return self.replay.goes_to_anthropic or self._names_a_message
-
-
-# Gives the blocks that take a block's place, or None to leave it.
-Mender = Callable[[Any], list[Any] | None]
-
-
-def mend_blocks(
-    case: Case, records: Iterable[Record], code: str, mender: Mender, risk: Risk = Risk.NONE
-) -> Iterator[Finding]:
-    """One finding for each record in which `mender` changes a block, also inside a result."""
-    for record in records:
-        blocks = _mended(case.transcript.blocks(record), mender)
-        if blocks is not None:
-            edits = [SetBlocks(record, blocks)]
-            yield Finding(code, record, edits, note=case.forgives(code), risk=risk)
-
-
-def _mended(blocks: list[Any], mender: Mender, nested: bool = False) -> list[Any] | None:
-    result: list[Any] = []
-    changed = False
-    for block in blocks:
-        new = mender(block)
-        is_result = type_of(block) == "tool_result" and not nested
-        if new is None and is_result and isinstance(block.get("content"), list):
-            inner = _mended(as_blocks(block["content"]), mender, nested=True)
-            new = None if inner is None else [block | {"content": inner}]
-        changed |= new is not None
-        result += [block] if new is None else new
-    return result if changed else None

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from cr.model.record import Record
-from cr.repair.edits import Edit
 from cr.repair.problems import NOTE, PROBLEMS, Risk
 
 if TYPE_CHECKING:
+    from cr.repair.edits import Edit
     from cr.storage.step import Step
 
 WHOLE_FILE = Record(0, 0, 0)  # stands in for a record, where no one line is at fault

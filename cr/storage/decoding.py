@@ -8,18 +8,20 @@ takes a quarter less time. What either refuses goes to orjson, which also sets t
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from functools import cache, partial
+from functools import cache
 from typing import Any, TypedDict
 
 from jiter import from_json
 
-Decoder = Callable[[bytes], Any]
+Decoder = Callable[[list[bytes]], list[Any]]
 
 MAX_DEPTH = 1024
 _WORTH_AN_IMPORT = 32 << 20
 _expected = 0
 
-every_field: Decoder = partial(from_json, allow_inf_nan=False, cache_mode="keys")
+
+def every_field(lines: list[bytes]) -> list[Any]:
+    return [from_json(line, allow_inf_nan=False, cache_mode="keys") for line in lines]
 
 
 class Wanted:
@@ -50,4 +52,5 @@ def decoder(wanted: Wanted | None) -> Decoder:
 def _skipping(wanted: Wanted) -> Decoder:
     import msgspec
 
-    return msgspec.json.Decoder(wanted.as_type()).decode
+    decode = msgspec.json.Decoder(wanted.as_type()).decode
+    return lambda lines: [*map(decode, lines)]

@@ -56,7 +56,7 @@ def line_batches(file: File) -> Iterator[list[bytes]]:
 def objects_in(lines: list[bytes], wanted: Wanted | None, first: int) -> list[Json | None]:
     """As `object_in` for each. `first` is the number of the first line."""
     with suppress(ValueError, RecursionError):
-        found = [*map(decoder(wanted), lines)]
+        found = decoder(wanted)(lines)
         if {*map(type, found)} == {dict}:
             return found
     return [*map(object_in, count(first), lines)]
@@ -65,7 +65,7 @@ def objects_in(lines: list[bytes], wanted: Wanted | None, first: int) -> list[Js
 def object_in(number: int, line: bytes) -> Json | None:
     """None unless the line is an object in strict JSON."""
     try:
-        data = every_field(line)
+        (data,) = every_field([line])
     except ValueError:
         data = _strictly(number, line)
     return data if type(data) is dict else None
@@ -95,7 +95,7 @@ def _check_limits(number: int, line: bytes, complaint: str) -> None:
 def parse(line: bytes) -> Json | None:
     """Parse as the clients do: past a BOM, bad UTF-8 and half emoji. Big integers stay whole."""
     try:
-        data = every_field(line)
+        (data,) = every_field([line])
     except ValueError:
         try:
             data = _LIKE_A_CLIENT.decode(line.decode("utf-8-sig", "replace"))

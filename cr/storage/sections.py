@@ -10,7 +10,7 @@ from cr.errors import Trouble
 from cr.storage.lines import SHRANK, File
 
 _WORTH_A_FORK = 2 << 20
-_SIZE = 3 << 17
+_SIZE = 1 << 19
 _LONGEST_LINE = 8 << 20  # a section is read whole, so a longer one would be in memory twice
 _LINES_TRIED = 20  # for a good place to cut
 

@@ -19,7 +19,7 @@ from cr.cli.views.common import (
 )
 from cr.model.times import report_time
 from cr.render.labels import plural
-from cr.render.safe import shell_command
+from cr.safe import shell_command
 from cr.storage.lines import Json
 
 _REASONS = {

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from cr.actions.find import with_id
 from cr.model.times import seconds
 from cr.render.labels import plural
-from cr.render.safe import shell_command
 from cr.repair.problems import NOTE
+from cr.safe import shell_command
 from cr.storage.lines import Json
 
 Line = tuple[str, str]

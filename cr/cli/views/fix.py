@@ -22,8 +22,8 @@ from cr.cli.views.common import (
 )
 from cr.cli.views.diff import diff_lines
 from cr.render.labels import plural
-from cr.render.safe import shell_command
 from cr.repair.problems import PROBLEMS
+from cr.safe import shell_command
 from cr.storage.lines import Json
 from cr.storage.store import store_folder
 

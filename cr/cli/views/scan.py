@@ -13,7 +13,7 @@ from cr.actions.deleted import left_in_words
 from cr.cli.views.common import Line, age_in_words, short_id, size_in_words
 from cr.errors import FAILURES
 from cr.render.labels import plural
-from cr.render.safe import printable, shell_command
+from cr.safe import printable, shell_command
 from cr.storage.lines import Json, encode
 from cr.storage.session import SESSION
 from cr.storage.storage import FileStorage

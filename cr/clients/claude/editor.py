@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import Any
 
 from cr.clients.claude.reader import CHOSEN_END, REQUEST_TOKENS, SYNTHETIC, ClaudeReader
-from cr.clients.claude.replay import BIG_FILE, ClaudeReplay, is_old
+from cr.clients.claude.replay import ClaudeReplay, is_big, is_old
 from cr.model.blocks import text_block
 from cr.model.reader import Role
 from cr.model.record import BOUNDARY, POINTER, Record, in_file_order
@@ -161,5 +161,5 @@ def _hidden_by_a_boundary(replay: Replay) -> list[Record]:
     last = next((r for r in reversed(transcript.records) if r.kind is BOUNDARY), None)
     if not last or last is replay.boundary:
         return []
-    is_hidden = transcript.size > BIG_FILE or ClaudeReplay(transcript).spliced
+    is_hidden = is_big(transcript.size) or ClaudeReplay(transcript).spliced
     return in_file_order(replay.order) if is_hidden else []

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING
 
 from cr.clients.claude import picker
-from cr.clients.claude.replay import ClaudeReplay, is_old, last_version, replay_of
-from cr.clients.claude.tail import tail_start
+from cr.clients.claude.replay import ClaudeReplay, is_big, is_old, last_version, replay_of
 from cr.model.record import SUMMARY
 from cr.model.transcript import Transcript
 from cr.repair.case import Case, Habits, Repairs, Rule, when
 from cr.repair.rules import shared
+from cr.storage.lines import File
 
 if TYPE_CHECKING:
     from cr.repair.editor import Editor
@@ -46,6 +47,14 @@ def _editor() -> Editor:
     from cr.clients.claude.editor import ClaudeEditor
 
     return ClaudeEditor()
+
+
+def _tail_start(file: File) -> int:
+    if not is_big(size := file.seek(0, os.SEEK_END)):
+        return 0
+    from cr.clients.claude.tail import tail_start
+
+    return tail_start(file, size)
 
 
 def _was_compacted(case: Case) -> object:
@@ -85,6 +94,13 @@ def _progress_rules() -> list[Rule]:
     return [leaf.progress_records]
 
 
+@when(lambda case: case.error)
+def _envelope_rules() -> list[Rule]:
+    from cr.clients.claude import envelopes
+
+    return [envelopes.previous_id]
+
+
 REPAIRS = Repairs(
     ClaudeReplay,
     _editor,
@@ -98,7 +114,7 @@ REPAIRS = Repairs(
         shared.fork_rules,
         _progress_rules,
     ],
-    content=[*shared.CONTENT, picker.previous_id],
+    content=[*shared.CONTENT, _envelope_rules],
     last=[*shared.LAST, picker.hidden, picker.misplaced, picker.huge_file],
-    tail_start=tail_start,
+    tail_start=_tail_start,
 )

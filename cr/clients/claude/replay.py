@@ -11,7 +11,6 @@ from its own call, so all but one are off the chain; they are fetched back by th
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections import deque
 from functools import cached_property
 from itertools import pairwise
@@ -30,16 +29,15 @@ from cr.model.record import (
     Record,
 )
 from cr.model.replay import Replay, chain_to, descendants
-from cr.model.times import seconds
 from cr.model.transcript import Transcript
 from cr.storage.lines import Json, mapping, string
 
 if TYPE_CHECKING:
+    from cr.clients.claude.bridge import Bridge
     from cr.repair.case import Case
 
 # Above this size the client does not read what precedes the last compaction.
 BIG_FILE = 5 << 20
-BRIDGE_SECONDS = 5
 
 
 class Segment:
@@ -86,8 +84,7 @@ class ClaudeReplay(Replay):
 
     def _walk(self, leaf: Record | None) -> None:
         self.leaf = leaf
-        self._by_time: dict[int, tuple[list[float], list[Record]]] = {}
-        self.path = chain_to(leaf, self.parents, self._bridge)
+        self.path = chain_to(leaf, self.parents, lambda *gap: self._bridge.above(*gap))
         if self.path and self.path[0].kind is BOUNDARY:
             self.boundary = self.path[0]
         self.order = self._whole_replies()
@@ -106,7 +103,7 @@ class ClaudeReplay(Replay):
 
     def _read_part(self, transcript: Transcript) -> list[Record]:
         records = transcript.records
-        if transcript.size <= BIG_FILE or not self.last_boundary:
+        if not (is_big(transcript.size) and self.last_boundary):
             return records
         start = at = records.index(self.last_boundary)
         wanted = set(self.segment.names) if self.segment else set()
@@ -165,23 +162,11 @@ class ClaudeReplay(Replay):
             return descendants(last, self.parents, SIDECHAIN)[-1]
         return last
 
-    def _bridge(self, record: Record, seen: set[Record]) -> Record | None:
-        """Past a missing parent or a loop, the client takes the nearest record just before."""
-        side = record.flags & SIDECHAIN
-        time = seconds(record.time)
-        if time is None:
-            return None
-        if side not in self._by_time:
-            lane = [r for r in self.parents if r not in seen and r.flags & SIDECHAIN == side]
-            timed = sorted(((seconds(r.time) or 0, r) for r in lane), key=lambda pair: pair[0])
-            self._by_time[side] = [pair[0] for pair in timed], [pair[1] for pair in timed]
-        times, records = self._by_time[side]
-        at = bisect_right(times, time) - 1
-        while at >= 0 and time - times[at] <= BRIDGE_SECONDS:
-            if records[at] not in seen:
-                return records[at]
-            at -= 1
-        return None
+    @cached_property
+    def _bridge(self) -> Bridge:
+        from cr.clients.claude.bridge import Bridge
+
+        return Bridge(self.parents)
 
     def _beside(self) -> dict[str | None, list[Record]]:
         """By reply: its records and results that hang beside the chain."""
@@ -236,6 +221,10 @@ class ClaudeReplay(Replay):
     @cached_property
     def _places(self) -> dict[Record, int]:
         return {record: at for at, record in enumerate(self.path)}
+
+
+def is_big(size: int) -> bool:
+    return size > BIG_FILE
 
 
 def replay_of(case: Case) -> ClaudeReplay:

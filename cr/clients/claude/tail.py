@@ -1,18 +1,14 @@
 """Where a check may start reading a big file: the client itself reads no further back."""
 
-import os
 from itertools import islice
 
-from cr.clients.claude.replay import BIG_FILE, Segment
+from cr.clients.claude.replay import Segment
 from cr.storage.lines import MAX_LINE, File, Json, read_lines, search_back, string
 
 _LINES_SAMPLED = 20  # bookkeeping has no time
 
 
-def tail_start(file: File) -> int:
-    size = file.seek(0, os.SEEK_END)
-    if size <= BIG_FILE:
-        return 0
+def tail_start(file: File, size: int) -> int:
     found = search_back(file, b'"compact_boundary"', size)
     start, boundary = next((pair for pair in found if _is_boundary(pair[1])), (0, {}))
     if not start or _has_newer_above(file, start, size, string(boundary.get("timestamp"))):

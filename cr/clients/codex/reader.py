@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from cr.clients.codex import copies, items
@@ -28,6 +26,7 @@ from cr.model.record import (
     UNSENT,
     USER,
     Record,
+    first_from,
 )
 from cr.storage.lines import Json, mapping, string
 
@@ -150,7 +149,7 @@ class CodexReader(Reader):
         return CodexFiles
 
     def usage_record(self, records: list[Record], reply: Record) -> Record:
-        start = bisect_left(records, reply.rank, key=attrgetter("rank"))
+        start = first_from(records, reply.rank)
         later = (records[at] for at in range(start, min(start + _USAGE_WITHIN, len(records))))
         return next((record for record in later if record.group == USAGE), reply)
 

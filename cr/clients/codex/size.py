@@ -14,10 +14,11 @@ from cr.model.blocks import text_block, type_of
 from cr.model.record import BOUNDARY, MEDIA, Record
 from cr.model.tokens import least, window
 from cr.model.tree import history
-from cr.repair.case import Case, mend_blocks
+from cr.repair.case import Case
 from cr.repair.complaints import BAD_IMAGE, TOO_LONG
 from cr.repair.edits import Edit, SetBlocks, SetBytes, SetData
 from cr.repair.finding import Finding
+from cr.repair.mending import mend_blocks
 from cr.repair.problems import Risk
 from cr.repair.rules import media, size
 from cr.storage.lines import encode

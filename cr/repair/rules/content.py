@@ -18,10 +18,11 @@ from cr.model.blocks import (
 from cr.model.record import ASSISTANT, LOOSE, MALFORMED, ODD, USER
 from cr.model.survey import MAX_TOOL_NAME
 from cr.model.times import just_after
-from cr.repair.case import Case, mend_blocks
+from cr.repair.case import Case
 from cr.repair.complaints import UNKNOWN_BLOCK
 from cr.repair.edits import Remove, SetBlocks, SetBytes, SetData
 from cr.repair.finding import Finding
+from cr.repair.mending import mend_blocks
 from cr.repair.problems import Risk
 from cr.storage.lines import encode, mapping, parse, string
 

@@ -15,7 +15,6 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cached_property
-from operator import attrgetter
 
 from cr.errors import Trouble
 from cr.model.blocks import one_line
@@ -31,6 +30,7 @@ from cr.model.record import (
     TEXT,
     USER,
     Record,
+    first_from,
 )
 from cr.model.replay import Replay, descendants
 from cr.model.tokens import CLEAR_MARGIN, USUAL_DENSITY, estimate, had_seen, window
@@ -108,7 +108,7 @@ class _Line:
             return []
         at = self.places.get(fork)
         if at is None:  # a parallel call or its result
-            at = bisect_left(self.records, fork.rank, key=attrgetter("rank")) - 1
+            at = first_from(self.records, fork.rank) - 1
             while at > 0 and not self.records[at].kind.is_message:
                 at -= 1
         opening = []

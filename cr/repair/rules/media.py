@@ -10,9 +10,10 @@ from cr.model.blocks import MEDIA_TYPES, text_block, type_of
 from cr.model.record import DOCUMENT, MEDIA
 from cr.model.replay import Replay
 from cr.model.tokens import media_counts, usage
-from cr.repair.case import Case, mend_blocks
+from cr.repair.case import Case
 from cr.repair.complaints import BAD_DOCUMENT, BAD_IMAGE, TOO_LARGE, TOO_MANY
 from cr.repair.finding import Finding
+from cr.repair.mending import mend_blocks
 from cr.repair.problems import Risk
 from cr.storage.lines import mapping, string
 

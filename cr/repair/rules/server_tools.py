@@ -6,9 +6,10 @@ from typing import Any
 
 from cr.model.blocks import is_server_result, text_block, type_of
 from cr.model.record import SERVER_TOOL, USER
-from cr.repair.case import Case, mend_blocks
+from cr.repair.case import Case
 from cr.repair.complaints import BAD_SERVER_RESULT
 from cr.repair.finding import Finding
+from cr.repair.mending import mend_blocks
 from cr.repair.problems import Risk
 from cr.storage.lines import mapping, string
 

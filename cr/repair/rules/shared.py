@@ -7,9 +7,9 @@ shows few signs, so most rules are not even imported for it.
 from __future__ import annotations
 
 from cr.model.record import DAMAGED, ERROR, LOOSE, MALFORMED, MEDIA, ODD, SERVER_TOOL
+from cr.model.replay import last_thoughts
 from cr.model.tokens import SMALL_WINDOW, least
-from cr.repair.case import Case, Group, Rule, when
-from cr.repair.rules import thinking
+from cr.repair.case import Case, Rule, when
 
 
 def _has_bad_bytes(case: Case) -> bool:
@@ -48,7 +48,11 @@ def fork_rules() -> list[Rule]:
     return [forks.accidental_forks]
 
 
-@when(lambda case: case.error or case.replay.having(MALFORMED | ODD | LOOSE | MEDIA | SERVER_TOOL))
+def _has_odd_blocks(case: Case) -> object:
+    return case.error or case.replay.having(MALFORMED | ODD | LOOSE | MEDIA | SERVER_TOOL)
+
+
+@when(_has_odd_blocks)
 def _block_rules() -> list[Rule]:
     from cr.repair.rules import content, media, server_tools
 
@@ -85,11 +89,23 @@ def _pair_rules() -> list[Rule]:
     return [tool_ids.tool_ids, tool_pairs.displaced_results, tool_pairs.stray_results]
 
 
+def _has_odd_thinking(case: Case) -> object:
+    replay = case.replay
+    return _has_odd_blocks(case) or replay.pairing.open or last_thoughts(replay.messages)
+
+
+@when(_has_odd_thinking)
+def _thinking_rules() -> list[Rule]:
+    from cr.repair.rules import thinking
+
+    return [thinking.bad_signatures, thinking.thinking_only_replies]
+
+
 @when(lambda case: case.replay.pairing.open or case.error or least(case.replay) > SMALL_WINDOW)
 def _request_rules() -> list[Rule]:
-    from cr.repair.rules import size, tool_pairs
+    from cr.repair.rules import size, thinking, tool_pairs
 
-    return [tool_pairs.open_calls, size.too_long]
+    return [tool_pairs.open_calls, size.too_long, thinking.stale_thinking]
 
 
 def _ends_oddly(case: Case) -> object:
@@ -104,10 +120,5 @@ def end_rules() -> list[Rule]:
     return [errors.api_errors, lines.final_newline, sessions.no_messages, forks.abandoned_branches]
 
 
-CONTENT: list[Rule | Group] = [
-    _block_rules,
-    _pair_rules,
-    thinking.bad_signatures,
-    thinking.thinking_only_replies,
-]
-LAST: list[Rule | Group] = [_request_rules, thinking.stale_thinking, end_rules]
+CONTENT = [_block_rules, _pair_rules, _thinking_rules]
+LAST = [_request_rules, end_rules]

@@ -21,10 +21,11 @@ from cr.model.tokens import (
     window,
 )
 from cr.model.tree import history
-from cr.repair.case import MAX_SUMMARY, Case, mend_blocks
+from cr.repair.case import MAX_SUMMARY, Case
 from cr.repair.complaints import LIMIT, TOO_LONG
 from cr.repair.edits import Edit, SetData
 from cr.repair.finding import Finding
+from cr.repair.mending import mend_blocks
 from cr.repair.problems import Risk
 from cr.storage.lines import mapping, string
 

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from cr.model.blocks import THINKING_TYPES, type_of
-from cr.model.record import ASSISTANT, ENDS_IN_THINKING, FOREIGN, ODD, TEXT, THINKING, Record
-from cr.repair.case import Case, mend_blocks
+from cr.model.record import ENDS_IN_THINKING, FOREIGN, ODD, TEXT, THINKING
+from cr.model.replay import last_thoughts
+from cr.repair.case import Case
 from cr.repair.complaints import BAD_THINKING
 from cr.repair.edits import SetBlocks
 from cr.repair.finding import Finding
+from cr.repair.mending import mend_blocks
 from cr.repair.problems import Risk
 from cr.storage.lines import string
 
@@ -48,18 +50,13 @@ def thinking_only_replies(case: Case) -> Iterator[Finding]:
     if case.habits.drops_open_calls:
         dropped = {r for r in replay.pairing.open.values() if not r.flags & (TEXT | THINKING)}
         messages = [r for r in messages if r not in dropped]
-    for at in [at for at, r in enumerate(messages) if r.flags & ENDS_IN_THINKING]:
-        record, is_last = messages[at], at + 1 == len(messages)
-        if not (case.is_live if is_last else _continues(record, messages[at + 1])):
+    for record in last_thoughts(messages):
+        if not (record is messages[-1] and case.is_live):
             blocks = case.transcript.blocks(record)
             while blocks and type_of(blocks[-1]) in THINKING_TYPES:
                 blocks.pop()
             edits = [SetBlocks(record, blocks)]
             yield Finding(code, record, edits, note=case.forgives(code), risk=Risk.LOW)
-
-
-def _continues(record: Record, after: Record) -> bool:
-    return after.kind is ASSISTANT and after.reply == record.reply
 
 
 def stale_thinking(case: Case) -> Iterator[Finding]:
