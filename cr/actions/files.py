@@ -149,8 +149,9 @@ def _uses(source: Source, tools: FileTools) -> Iterator[tuple[Json | None, list[
     done: set[str] = set()  # a line that was copied is still one call
     waiting: deque[tuple[Json | None, list[Result] | None]] = deque()
 
-    def answered() -> tuple[Json | None, list[ToolUse] | None]:
-        data, results = waiting.popleft()
+    def answered(
+        data: Json | None, results: list[Result] | None
+    ) -> tuple[Json | None, list[ToolUse] | None]:
         uses = []
         for result in results or ():
             if call := calls.pop(result.call_id, None):
@@ -168,8 +169,8 @@ def _uses(source: Source, tools: FileTools) -> Iterator[tuple[Json | None, list[
                     calls[name] = block
             elif kind == "tool_result" and string(block.get("tool_use_id")) not in done:
                 results.append(result_of(block))
-        if not (results or waiting):
-            yield data, [] if blocks else None
+        if not waiting and (not results or results[-1].call_id in calls):
+            yield answered(data, results) if results else (data, [] if blocks else None)
             continue
         waiting.append((data, results if blocks else None))
         while waiting and (
@@ -177,9 +178,9 @@ def _uses(source: Source, tools: FileTools) -> Iterator[tuple[Json | None, list[
             or first[-1].call_id in calls
             or len(waiting) > _LINES_TO_A_LATE_CALL
         ):
-            yield answered()
+            yield answered(*waiting.popleft())
     while waiting:
-        yield answered()
+        yield answered(*waiting.popleft())
 
 
 def _read_copy(copy: Copy, source: Source) -> Iterator[tuple[str, str, Operation]]:

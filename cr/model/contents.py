@@ -15,7 +15,9 @@ A content is a value, so an earlier state costs nothing to keep.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import groupby
+from operator import eq
 from typing import NamedTuple
 
 from cr.model.operations import Edit, Hunk, Patch, Read, Write
@@ -50,7 +52,7 @@ class Content(NamedTuple):
 
 def _with_gaps_marked(content: Content) -> Iterator[str]:
     done = 0
-    for is_gap, run in groupby(content.lines, GAP.__eq__):
+    for is_gap, run in groupby(content.lines, partial(eq, GAP)):
         lines = list(run)
         first, done = done + 1, done + len(lines)
         if not is_gap:
@@ -104,6 +106,8 @@ def _loose(line: str) -> str:
 def _agree(held: Sequence[str], shown: Sequence[str]) -> bool:
     if held == shown or len(held) != len(shown):
         return held == shown
+    if held.count(GAP) == len(held):
+        return True
     pairs = zip(held, shown, strict=True)
     return all(one in (other, GAP) or _loose(one) == _loose(other) for one, other in pairs)
 

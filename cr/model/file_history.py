@@ -32,7 +32,7 @@ class FileHistory:
 
     def add(self, operation: Operation, time: str) -> None:
         self.is_suspected = type(operation) is Shell
-        if self.is_changed and _is_whole(operation):
+        if (self.is_changed or type(operation) is Read) and _is_whole(operation):
             self._waiting = [each for each in self._waiting if _shows_bytes(each[0])][-2:]
         self._waiting.append((operation, time))
         is_first_change = not self.is_changed and isinstance(operation, _CHANGES)

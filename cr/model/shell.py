@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from itertools import filterfalse
 
 from cr.model.operations import Shell, ToolUse
 
@@ -14,13 +15,14 @@ _SWEEPING = re.compile(
     r"(?!--check)|[ :]format$|[-:]fix\b|--write\b|imports -w"
     r"|\b(?:npm|pnpm|yarn|bun|make|just|mise)(?: run)? (?:check|lint|fix|gen)"
 )
-_IN_PLACE = re.compile(r"\b(?:sed|perl) (?:-\w+ ){0,4}-\w{0,4}i")
+_IN_PLACE = re.compile(r"(?:sed(?<!\w...)|perl(?<!\w....)) (?:-\w+ ){0,4}-\w{0,4}i")
 _MANY = re.compile(r"\*\.|/\*|\$\{?[A-Za-z]|\bxargs\b|-exec\b")
 _ONLY_READS = re.compile(
     r"\s*(?:(?:cat|head|tail|grep|rg|wc|ls|nl|diff|stat|file|echo|cd|sort|uniq|cut|sed -n|pytest"
     r"|git (?:add|diff|log|show|status|blame|grep|commit))(?:\s|$)|$)"
 )
 _LOOKS = re.compile(r"(?:^|_)(?:read|get|list|ls|find|search|grep|view|fetch)(?:$|_|[A-Z])")
+_STEP_END = re.compile(r"[|;&\n]")
 _QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
 _HARMLESS_REDIRECT = re.compile(r">&\d|> ?/dev/null")
 
@@ -35,7 +37,7 @@ def other_tool(use: ToolUse) -> Iterator[Shell]:
 def changes_of(command: str) -> Callable[[str], bool]:
     """A test for whether the command may have changed a file of a given name."""
     bare = _HARMLESS_REDIRECT.sub("", _QUOTED.sub("''", command))
-    steps = [step for step in re.split(r"[|;&\n]", bare) if not _ONLY_READS.match(step)]
+    steps = [*filterfalse(_ONLY_READS.match, filter(None, _STEP_END.split(bare)))]
     if not steps and ">" not in bare:
         return lambda name: False
     # A shell's own -c puts the real command in quotes.

@@ -25,7 +25,7 @@ def every_field(lines: list[bytes]) -> list[Any]:
 
 
 class Wanted:
-    """The fields of a record that a reader uses. Each keyword names an object inside it."""
+    """The fields of a record that a reader uses. A keyword names an object in it, or a list."""
 
     def __init__(self, names: str, **inner: Wanted) -> None:
         self.names, self.inner = names.split(), inner
@@ -34,7 +34,8 @@ class Wanted:
         fields: Mapping[str, Any] = dict.fromkeys(self.names, Any) | {
             name: wanted.as_type() for name, wanted in self.inner.items()
         }
-        return TypedDict("Fields", fields, total=False)  # type: ignore[operator]
+        as_object = TypedDict("Fields", fields, total=False)  # type: ignore[misc]
+        return as_object | list[as_object] | str | None
 
 
 def expect(size: int) -> None:

@@ -42,8 +42,12 @@ _WRITES_AS_GIVEN = (2, 1, 154)  # from here on at the latest; older ones keep a 
 
 class ClaudeFiles(FileTools):
     wanted = Wanted(
-        "type parentUuid timestamp cwd version operation content toolUseResult",
-        message=Wanted("content"),
+        "type parentUuid timestamp cwd version operation content",
+        toolUseResult=Wanted(
+            "type file content originalFile originalFileContents structuredPatch edits"
+            " oldString newString replaceAll old_string new_string replace_all"
+        ),
+        message=Wanted("", content=Wanted("type text id name input tool_use_id content is_error")),
         attachment=Wanted("type prompt filename truncated content hookEvent command"),
         data=Wanted("hookEvent command"),
     )
@@ -64,7 +68,8 @@ class ClaudeFiles(FileTools):
             if "modified since read" in use.output or "unexpectedly modified" in use.output:
                 yield Unknown(path)
         elif use.name == "Read":
-            yield from _read(path, done) if done else _read_as_shown(path, asked, use.output)
+            is_recorded = "type" in done
+            yield from _read(path, done) if is_recorded else _read_as_shown(path, asked, use.output)
         elif use.name == "Write":
             yield from _write(path, asked, done, use)
         elif use.name in ("Edit", "MultiEdit"):

@@ -98,10 +98,9 @@ class ClaudeReader(Reader):
         get = data.get
         if "parentUuid" not in data and "cwd" not in data and "timestamp" not in data:
             return None
-        return Envelope(
-            string(get("sessionId")), string(get("cwd")), string(get("gitBranch")),
-            *self.stamp(data),
-        )  # fmt: skip
+        session, folder, branch = get("sessionId"), get("cwd"), get("gitBranch")
+        time, is_subagent = self.stamp(data)
+        return Envelope(string(session), string(folder), string(branch), time, is_subagent)
 
     def stamp(self, data: Json) -> tuple[str, bool]:
         return string(data.get("timestamp")), bool(data.get("isSidechain"))
