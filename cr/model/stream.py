@@ -41,15 +41,16 @@ class Stream:
         self.counts["oversized"] += feed.oversized
 
     def of_lines(self, lines: Iterable[ReadLine], usual_remark: str = "") -> Iterator[Message]:
+        message_of, on_record = self.message, self.on_record
         for line, data, remark in lines:
             if data is None:
                 self.counts["malformed"] += 1
                 yield Message(Role.DAMAGE, line, [], remark=usual_remark)
                 continue
-            message = self.message(data, line, remark or usual_remark)
-            if self.on_record:
-                self.on_record(data, message)
-            if message:
+            message = message_of(data, line, remark or usual_remark)
+            if on_record:
+                on_record(data, message)
+            if message is not None:
                 yield message
 
     def of_records(self, transcript: Transcript, records: Iterable[Record]) -> Iterator[Message]:

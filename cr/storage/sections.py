@@ -39,7 +39,8 @@ def sections(
     if end - start < _WORTH_A_FORK or not (is_real and cores.spare()):
         return []
     cuts = [start]
-    while (at := cuts[-1] + _SIZE) < end:
+    # They get smaller towards the end, so that no core waits long for another.
+    while (at := cuts[-1] + min(_SIZE, _SIZE // 8 + (end - cuts[-1]) // 4)) < end:
         file.seek(at)
         for line in islice(iter(lambda: file.readline(_LONGEST_LINE), b""), _LINES_TRIED):
             if file.tell() - at >= _LONGEST_LINE:

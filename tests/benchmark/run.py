@@ -83,10 +83,12 @@ def floor_of(job, home):
     if job == "check 26 MB":  # the client itself reads from the last compaction on
         data = (home / FILE).read_bytes()
         start = data.rfind(b"\n", 0, data.rfind(b"compact_boundary")) + 1
-        return f"{FLOOR} files {start}"
-    if job == "check a tree":  # the scan that feeds it needs a core too
-        return f"cr-scan --all > /dev/null & {FLOOR} files; wait"
-    return f"{FLOOR} {'small' if job == 'check 50 KB' else 'files'}"
+        return f"{FLOOR} links jiter {start}"
+    if job in ("check a tree", "get files back"):  # the scan that feeds it needs a core too
+        return f"cr-scan --all > /dev/null & {FLOOR} links msgspec; wait"
+    if job in ("find markers", "search", "first backup"):
+        return f"{FLOOR} marks"
+    return f"{FLOOR} {'copy' if job in ('split it', 'repair it') else 'links'} jiter"
 
 
 class Bench:
@@ -140,7 +142,7 @@ class Bench:
             home = self.standard(input_name)
             cr = self.ours(ours, home)
             rival = Job(theirs, home, path, cr.before)
-            floor = Job(floor_of(name, home), home, OURS)
+            floor = Job(floor_of(name, home), home, OURS, FRESH)
             in_turns([rival, cr, floor], self.rounds)
             median, spread = ratio(rival, cr)
             times = " ".join(f"{job.median * 1000:5.0f} ms" for job in (rival, cr, floor))

@@ -71,3 +71,10 @@ def test_deep_nesting_within_the_limit_is_repaired(cr):
     path.write_bytes(talk.dump().replace(b'"HERE"', b"[" * 900 + b"]" * 900))
     cr.mends(path, "dangling-parent")
     assert "[" * 900 in cr("export", "--tools", path).out
+
+
+def test_a_sound_session_loads_no_rule_that_it_does_not_need(cr):
+    talk = Talk(2)
+    loaded = " ".join(cr.opened("check", talk.save()))
+    talk.records[4]["parentUuid"] = "gone"
+    assert "links." not in loaded and "links." in " ".join(cr.opened("check", talk.save()))

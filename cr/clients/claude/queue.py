@@ -29,11 +29,11 @@ class Queue(OnceEach):
         reader, waiting, taken = self.reader, self.waiting, self.taken
         for line in lines:
             number, data, _ = line
-            kind = data.get("type") if data else None
-            if data and kind == "queue-operation":
+            kind = None if data is None else data.get("type")
+            if kind == "queue-operation" and data:
                 self._carry_out(number, data)
                 continue
-            if data and (waiting or taken):
+            if (waiting or taken) and data:
                 if kind == "assistant" and not "" < string(data.get("timestamp")) < self.taken_at:
                     yield from taken
                     taken.clear()

@@ -63,6 +63,7 @@ _ALWAYS_WANTED = (
     "type subtype uuid parentUuid logicalParentUuid sessionId timestamp isSidechain isMeta"
     " isCompactSummary isApiErrorMessage content"
 )
+_BY_THE_MODEL, _BY_THE_USER = Role.ASSISTANT, Role.USER  # quicker to look up
 _ATTACHMENT = Wanted("type commandMode prompt")
 _TITLE_FIELDS, _TITLE_BYTES = ("customTitle", "aiTitle"), 1 << 14
 
@@ -103,7 +104,8 @@ class ClaudeReader(Reader):
         return Envelope(string(session), string(folder), string(branch), time, is_subagent)
 
     def stamp(self, data: Json) -> tuple[str, bool]:
-        return string(data.get("timestamp")), bool(data.get("isSidechain"))
+        time = data.get("timestamp")
+        return time if type(time) is str else "", bool(data.get("isSidechain"))
 
     def opens(self, data: Json) -> bool:
         return "parentUuid" in data or "cwd" in data
@@ -173,11 +175,11 @@ class ClaudeReader(Reader):
     def role(self, data: Json) -> Role | None:
         kind = data.get("type")
         if kind == "assistant":
-            return Role.ERROR if data.get("isApiErrorMessage") else Role.ASSISTANT
+            return Role.ERROR if data.get("isApiErrorMessage") else _BY_THE_MODEL
         if kind == "user":
             if data.get("isCompactSummary"):
                 return Role.SUMMARY
-            return Role.NOTICE if data.get("isMeta") else Role.USER
+            return Role.NOTICE if data.get("isMeta") else _BY_THE_USER
         if kind == "attachment":
             return Role.USER if _is_queued_prompt(mapping(data.get("attachment"))) else None
         return Role.BOUNDARY if data.get("subtype") == "compact_boundary" else None

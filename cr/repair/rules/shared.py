@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from cr.model.record import DAMAGED, ERROR, LOOSE, MALFORMED, MEDIA, ODD, SERVER_TOOL
 from cr.model.replay import last_thoughts
-from cr.model.tokens import SMALL_WINDOW, least
+from cr.model.tokens import SMALL_WINDOW, least, window
 from cr.repair.case import Case, Rule, when
 
 
@@ -101,7 +101,13 @@ def _thinking_rules() -> list[Rule]:
     return [thinking.bad_signatures, thinking.thinking_only_replies]
 
 
-@when(lambda case: case.replay.pairing.open or case.error or least(case.replay) > SMALL_WINDOW)
+def _may_be_refused(case: Case) -> object:
+    size = least(case.replay)
+    is_long = size > SMALL_WINDOW and size > window(case.replay)
+    return is_long or case.error or case.replay.pairing.open
+
+
+@when(_may_be_refused)
 def _request_rules() -> list[Rule]:
     from cr.repair.rules import size, thinking, tool_pairs
 
