@@ -34,7 +34,15 @@ class Superseded:
             return False
         if kept in self.history:
             return self._compaction_came_to_light and self._is_above_the_compaction(kept)
+        if self._compaction_came_to_light and self._is_cut_off_above_the_compaction(kept):
+            return True
         return "" < record.time <= self.newest and self._was_rewound(kept)
+
+    def _is_cut_off_above_the_compaction(self, record: Record) -> bool:
+        """A broken link among the compacted turns hides that they lead to it, but times do not."""
+        boundary = self.plan.after.boundary
+        is_older = boundary and "" < record.time < boundary.time
+        return bool(boundary and is_older and record.session == boundary.session)
 
     @cached_property
     def _compaction_came_to_light(self) -> bool:

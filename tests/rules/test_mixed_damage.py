@@ -208,3 +208,35 @@ def test_a_torn_line_with_other_words_is_not_taken_for_a_copy(cr):
     path = with_a_torn_copy(4, b"MARK", words=b"Something else")
     cr("fix", path)
     assert b"Something else" in path.read_bytes()
+
+
+def reversed_with_an_old_gap(is_compacted):
+    """The second exchange has lost its first reply, and then the lines were turned round."""
+    talk = Talk(3)
+    if is_compacted:
+        talk.compact()
+    talk.turn()
+    del talk.records[7:9]
+    return talk, spoilt(talk, lambda lines: lines[::-1])
+
+
+def test_a_gap_among_compacted_turns_does_not_stop_the_sorting(cr):
+    talk, path = reversed_with_an_old_gap(True)
+    assert markers(cr.sent(path))[0] == "MARK-0001"
+    assert cr.mends(path, "line-order")["risk"] == "low"
+    assert markers(cr.sent(path)) == markers(talk.dump())[-5:]
+    assert sorted(markers(path.read_text())) == markers(talk.dump())
+
+
+def test_without_a_compaction_the_turns_above_a_gap_are_still_sent(cr):
+    talk, path = reversed_with_an_old_gap(False)
+    cr.mends(path, "line-order")
+    assert markers(cr.sent(path)) == markers(talk.dump())
+
+
+def test_a_broken_link_goes_to_where_a_repeated_record_first_stood(cr):
+    talk = Talk(2)
+    talk.records[6]["parentUuid"] = "gone"
+    path = spoilt(talk, lambda lines: lines + lines[2:6] + lines[-1:])
+    cr.mends(path, "dangling-parent")
+    assert markers(cr.sent(path)) == markers(talk.dump())
