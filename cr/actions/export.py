@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from cr.actions.prose import Prose
-from cr.actions.reading import Passage, Passages, messages_of
+from cr.actions.reading import messages_of
 from cr.actions.source import Source
 from cr.model.message import Message
 from cr.model.stream import Stream
@@ -23,6 +23,7 @@ from cr.storage.session import ARCHIVE, Session, safe_name
 
 if TYPE_CHECKING:
     from cr.actions.page import Page
+    from cr.actions.studying import Study
     from cr.render.masking import Mask
 
 ENDINGS = {
@@ -62,18 +63,10 @@ def new_mask(options: ExportOptions) -> Mask | None:
     return Mask(options.hidden, options.redact)
 
 
-def study(source: Source, mask: Mask) -> None:
-    """Find the secrets in all that the session holds, whatever is exported of it."""
+def study_of(source: Source, mask: Mask) -> Study:
+    from cr.actions.studying import Study
 
-    def secrets_in(passage: Passage) -> list[tuple[str, ...]]:
-        stream = Stream(source.reader)
-        stream.texts = []
-        for _ in passage(stream):
-            pass
-        return mask.found_in(stream.texts)
-
-    for _, secrets in Passages(source, secrets_in):
-        mask.add_plain(secrets)
+    return Study(source, mask)
 
 
 class Export:
@@ -125,16 +118,20 @@ class Export:
             messages, counts = self._messages(source)
             entries = entries_of(messages, render)
         else:
-            prose = Prose(source, partial(self._stream, source), render, self.mask, self.must_study)
+            study = self._study_of(source)
+            prose = Prose(source, partial(self._stream, source), render, self.mask, study)
             entries, counts = prose.entries(), prose.counts
         _write(out, frame(self._about(source), entries))
         if self.options.with_counts:
             out.write(f"---\n\n{counts_in_words(self._with_secrets(counts))}\n\n".encode())
         return counts
 
+    def _study_of(self, source: Source) -> Study | None:
+        return study_of(source, self.mask) if self.mask and self.must_study else None
+
     def _study(self, source: Source) -> None:
-        if self.mask and self.must_study:
-            study(source, self.mask)
+        if study := self._study_of(source):
+            study.read_all()
 
     def _stream(self, source: Source) -> Stream:
         options, is_page = self.options, self.options.format == "html"

@@ -21,6 +21,7 @@ from cr.storage.held import Held
 from cr.storage.lines import Json
 
 if TYPE_CHECKING:
+    from cr.actions.studying import Study
     from cr.render.masking import Mask
 
 _PER_ENTRY = 300  # bytes of memory, besides what was said
@@ -33,10 +34,10 @@ class Prose:
         new_stream: Callable[[], Stream],
         render: Callable[[list[Part]], str],
         mask: Mask | None,
-        must_study: bool,
+        study: Study | None,
     ) -> None:
         self.source, self.new_stream, self.render = source, new_stream, render
-        self.mask, self.must_study = mask, must_study
+        self.mask, self.study = mask, study
         self.counts: Json = {}
 
     def entries(self) -> Iterator[Entry]:
@@ -48,8 +49,8 @@ class Prose:
         for before, (entries, masked, runs, secrets, counted) in passages:
             turns.add(runs, before)
             counts.update(counted)
-            if mask:
-                mask.add_plain(secrets)
+            if self.study:
+                self.study.learn(secrets)
             if mask and len(mask.secrets) > known:
                 held.give_up()
             size = sum([len(entry[-1]) for entry in entries]) + _PER_ENTRY * len(entries)
@@ -64,9 +65,9 @@ class Prose:
 
     def _first_reading(self, passage: Passage) -> tuple[Any, ...]:
         stream, runs = self.new_stream(), Runs(self.source.reader)
-        stream.on_record, stream.texts = runs.add, [] if self.must_study else None
+        stream.on_record, stream.texts = runs.add, [] if self.study else None
         entries, masked = self._rendered(passage, stream)
-        secrets = self.mask.found_in(stream.texts) if self.mask and stream.texts else []
+        secrets = self.study and self.study.search(stream)
         return entries, masked, runs.found, secrets, stream.counts
 
     def _second_reading(self, passage: Passage) -> tuple[list[Entry], set[str]]:

@@ -80,7 +80,7 @@ class Passages:
                     yield 0, self._of(feed.add(part.lines()))
 
     def _by_itself(self, part: Section) -> tuple[int, Any]:
-        """No lines if it must be read again. Then an error can name the true line, too."""
+        """Its number of lines, and its result. 0 if it must be read again, as after an error."""
         feed = self._feed()
         try:
             result = self._of(feed.add(part.lines()))

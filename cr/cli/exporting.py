@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, groupby
 from typing import Any, cast
 
-from cr.actions.export import SELF_CONTAINED, Export, ExportOptions, new_mask, study
+from cr.actions.export import SELF_CONTAINED, Export, ExportOptions, new_mask, study_of
 from cr.actions.source import Source
 from cr.cli.output import Output, attempt
 from cr.cli.workers import in_parallel
@@ -46,7 +46,7 @@ class Exporter:
             mask, source = new_mask(self.options), Source(session)
             assert mask
             try:
-                study(source, mask)
+                study_of(source, mask).read_all()
             finally:
                 if session.storage.is_kept:
                     source.close()

@@ -76,15 +76,15 @@ class Transcript:
     def data(self, record: Record) -> Json:
         """The record's object, only to be read. Rules ask for the same few again and again."""
         if record.raw is not None or record.size > _LARGEST_KEPT:
-            return parse(self.bytes_of(record)) or {}
+            return self.own_data(record)
         if record not in self._parsed:
             if len(self._parsed) == _MOST_KEPT:
                 self._parsed.clear()
-            self._parsed[record] = parse(self.source_bytes(record)) or {}
+            self._parsed[record] = self.own_data(record)
         return self._parsed[record]
 
-    def exact_data(self, record: Record) -> Json:
-        """The record's object, fit to be written again."""
+    def own_data(self, record: Record) -> Json:
+        """A copy of the record's object, which the caller may change."""
         return parse(self.bytes_of(record)) or {}
 
     def media(self, record: Record) -> list[Json]:
@@ -96,7 +96,7 @@ class Transcript:
         return self.reader.words_of(self.data(record))
 
     def blocks(self, record: Record) -> list[Any]:
-        return self.reader.blocks(self.exact_data(record))
+        return self.reader.blocks(self.own_data(record))
 
     def rewrite(self, record: Record, raw: bytes) -> None:
         """Give a record new bytes, and take its facts from them."""

@@ -33,13 +33,6 @@ class Mask:
         self._starts: re.Pattern[str] | None = None
         self.add(Secret("text", text) for text in hidden)
 
-    def found_in(self, texts: list[str]) -> list[tuple[str, ...]]:
-        """The secrets in them, as plain data for `add_plain`."""
-        if not (texts and self.finds_secrets):
-            return []
-        found = secrets_in("\n".join(texts).encode(errors="replace"))
-        return [*map(tuple, dict.fromkeys(found))]
-
     def add(self, secrets: Iterable[Secret]) -> None:
         for secret in secrets:
             if secret not in self.secrets:
@@ -66,7 +59,8 @@ class Mask:
         self.add(map(Secret._make, secrets))
 
     def __call__(self, text: str) -> str:
-        self.add_plain(self.found_in([text]))
+        if self.finds_secrets:
+            self.add(secrets_in(text.encode(errors="replace")))
         return self.known(text)
 
     def known(self, text: str) -> str:

@@ -29,6 +29,7 @@ from cr.render.secret_values import (
     whole_line,
 )
 
+LONGEST_KEY = 20_000  # a private one
 _LONG_VALUE = 300  # names inside a longer one are passed over, or they would be read many times
 _IN_FORMS = b"_-./+:=~"
 _MOST_REMEMBERED = 50_000
@@ -53,7 +54,8 @@ _GETS = (
 _IN_CODE = rb"""(?P<code>["'], ?|\(| \|\| | \?\? | {1,40})(?=["'])"""
 _NEXT_LINE = rb"""["']?,?\s{1,40}"?value"?: """  # a list of variables, as in Kubernetes
 _BLANK = rb""" (?:is:? )?(?=\S{0,40}[\d'])"""
-_NO_PROSE = rb"(?! (?!is|str)[a-z]{1,40} )"  # none of these fits before a plain word
+# Only for speed: a name that is followed by a plain word fits none of the above.
+_NO_PROSE = rb"(?! (?!is|str)[a-z]{1,40} )"
 _AFTER_NAME = _NO_PROSE + _ENDING + b"(?:%b)" % b"|".join((_GETS, _NEXT_LINE, _IN_CODE, _BLANK))
 _NAMES = (
     rb"pass(?:word|wd|phrase|code)?", rb"pwd?", rb"secret", rb"token", rb"key", rb"auth",
@@ -272,7 +274,7 @@ def _private_keys(data: bytes) -> Iterator[Secret]:
     """Line by line, since a key recurs with line numbers, indents or escapes between its lines."""
     starts = [*matches(rb"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----", data)]
     for start, end in zip(starts, [*map(re.Match.start, starts[1:]), len(data)], strict=False):
-        piece = data[start.end() : min(end, start.end() + 20_000)]
+        piece = data[start.end() : min(end, start.end() + LONGEST_KEY)]
         body, first, done = piece.partition(b"-----END")[0].decode(errors="replace"), "", 0
         for line in re.finditer(_KEY_LINE, body):
             if line.start() - done > (40 if first else 200):  # the key has ended, or never began

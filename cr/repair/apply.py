@@ -36,7 +36,7 @@ class _Batch:
 
     def __getitem__(self, record: Record) -> Json:
         if record not in self.objects:
-            self.objects[record] = self.transcript.exact_data(record)
+            self.objects[record] = self.transcript.own_data(record)
         return self.objects[record]
 
     @property
@@ -157,7 +157,7 @@ def _hand_over(batch: _Batch, editor: TreeEditor) -> set[Record]:
             batch.link(record, above[record.parent])
     for record in records:
         if record.flags & REFERS and record not in gone:
-            data = batch.objects.get(record) or batch.transcript.exact_data(record)
+            data = batch.objects.get(record) or batch.transcript.own_data(record)
             before = encode(data)
             editor.retarget(data, above, below)
             if encode(data) != before:

@@ -73,4 +73,4 @@ def place_all(records: Iterable[Record], after: Record | None) -> Iterator[Edit]
 
 
 def set_fields(transcript: Transcript, record: Record, **fields: object) -> Edit:
-    return SetData(record, transcript.exact_data(record) | fields)
+    return SetData(record, transcript.own_data(record) | fields)

@@ -17,11 +17,20 @@ Decoder = Callable[[list[bytes]], list[Any]]
 
 MAX_DEPTH = 1024
 _WORTH_AN_IMPORT = 32 << 20
+_LONGEST = 1 << 20
 _expected = 0
 
 
 def every_field(lines: list[bytes]) -> list[Any]:
-    return [from_json(line, allow_inf_nan=False, cache_mode="keys") for line in lines]
+    """Refuses long lines, since jiter ends the process if it runs out of memory."""
+    if max(map(len, lines)) > _LONGEST:
+        raise ValueError
+    try:
+        return [from_json(line, allow_inf_nan=False, cache_mode="keys") for line in lines]
+    except BaseException as error:
+        if type(error).__name__ == "PanicException":  # it cannot be imported
+            raise MemoryError from None
+        raise
 
 
 class Wanted:

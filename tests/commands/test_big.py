@@ -1,6 +1,7 @@
 """Big inputs take other ways: several processes, and fewer fields. The results are the same."""
 
 import hashlib
+import sys
 from itertools import pairwise
 
 import pytest
@@ -73,9 +74,9 @@ def test_a_secret_is_masked_long_before_its_clue(cr, way):
 
 @pytest.mark.posix
 def test_nothing_is_exported_if_the_search_for_secrets_dies(cr):
-    dies = """import time, cr.render.masking as m
+    dies = """import time, cr.render.secret_seams as s
 main = os.getpid()
-m.Mask.found_in = lambda *_: time.sleep(0.05) or [] if os.getpid() == main else os._exit(1)"""
+s.secrets_in = lambda _: time.sleep(0.05) or [] if os.getpid() == main else os._exit(1)"""
     result = cr.after(f"{WAYS['shared']}\n{dies}", "export", "-f", "markdown", long_talk().save())
     assert (result.status, result.out) == (2, "")
     assert "a worker was killed" in result.err
@@ -159,11 +160,11 @@ def test_many_sessions_are_exported_in_their_order(cr, format):
 
 @pytest.mark.parametrize("format", ["markdown", "html"])
 def test_a_session_whose_search_failed_is_not_exported_with_the_others(cr, format):
-    fails = """import cr.render.masking as m
-def found_in(mask, texts, found_in=m.Mask.found_in):
-    if "zebra" in str(texts): raise MemoryError
-    return found_in(mask, texts)
-m.Mask.found_in = found_in"""
+    fails = """import cr.render.secret_seams as s
+def secrets_in(text, secrets_in=s.secrets_in):
+    if b"zebra" in text: raise MemoryError
+    return secrets_in(text)
+s.secrets_in = secrets_in"""
     secret, other = Talk(), Talk(1, session=OTHER)
     secret.user("DB_PASSWORD=zebra7Crossing")
     result = cr.after(fails, "export", "-f", format, secret.save(), other.save())
@@ -202,3 +203,13 @@ def test_the_limit_of_depth_holds_whatever_was_read_before(cr):
     path.write_bytes(deep.dump().replace(b'"HERE"', b"[" * 1500 + b"]" * 1500))
     reports = cr("check", "--jobs", "1", long_talk().save(), path).reports
     assert [report["status"] for report in reports] == ["ok", "unreadable"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on memory that holds")
+@pytest.mark.parametrize("content", ["é" * 9_000_000, [{"a": [1]}] * 800_000], ids=["text", "list"])
+def test_a_line_too_long_for_the_memory_costs_no_other_session(cr, content):
+    talk = Talk(1, session=OTHER)
+    talk.user(toolUseResult=content)
+    done = cr.sh(f"ulimit -v 70000; cr-check --jobs 1 {talk.save()} {Talk(1).save()}")
+    assert [report["status"] for report in done.reports] == ["unreadable", "ok"]
+    assert "not enough memory" in done.err

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from rollouts import Rollout
-from talk import OTHER, SESSION, Talk, markers
+from talk import OTHER, SESSION, Talk, markers, text
 
 CORES = "import cr.cores; cr.cores.allow({})"
 # With sections of a few lines, a cut falls at every kind of place.
@@ -96,3 +96,19 @@ def test_a_damaged_line_that_starts_another_session_is_named(cr):
     path.write_bytes(first.dump() + b"junk" + other)
     out = cr("export", path).out
     assert f"Line {len(first.records) + 1} is damaged" in out and "Another session" in out
+
+
+@each_way
+@pytest.mark.parametrize("format", ["markdown", "html"])
+def test_a_secret_is_found_across_a_cut(cr, way, format):
+    talk = Talk()
+    key = [f"{'MIIEvQIBADANBgkqhkiG9w0BAQEFAASC' * 2}{number}" for number in range(9)]
+    values = [f"Zq8x7Lm2Pv9Rt4Ks6Wd3Yb{number}Hn" for number in range(9)]
+    for said in ("-----BEGIN PRIVATE KEY-----", *key):
+        talk.user(said)
+    for value in values:
+        talk.reply(text("Paste the API key:"))
+        talk.add("attachment", attachment={"type": "date", "padding": "x" * 6000})
+        talk.user(value)
+    out = cr.after(way, "export", "--format", format, talk.save()).out
+    assert "Zq8x7" not in out and "MIIEvQ" not in out and "masked" in out

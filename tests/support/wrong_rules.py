@@ -71,7 +71,7 @@ def blanks_a_title(case):
 
 def removes_a_title(case):
     record = case.transcript.records[-1]
-    data = case.transcript.exact_data(record)
+    data = case.transcript.own_data(record)
     del data["customTitle"]
     return Finding("bad-record", record, [SetData(record, data)])
 
@@ -83,7 +83,7 @@ def blanks_a_folder(case):
 
 def calls_a_reply_an_error(case):
     record = case.replay.last_reply
-    data = case.transcript.exact_data(record) | {"isApiErrorMessage": True}
+    data = case.transcript.own_data(record) | {"isApiErrorMessage": True}
     data["message"]["model"] = "<synthetic>"
     return Finding("bad-record", record, [SetData(record, data)])
 
@@ -161,7 +161,7 @@ def mistypes_its_edit(case):
 def never_ends(case):
     case.applied.clear()
     record = prompts(case)[0]
-    return Finding("bad-record", record, [SetData(record, case.transcript.exact_data(record))])
+    return Finding("bad-record", record, [SetData(record, case.transcript.own_data(record))])
 
 
 def mends_nothing(case):

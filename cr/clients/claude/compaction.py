@@ -97,7 +97,7 @@ def broken_segment(case: Case) -> Iterator[Finding]:
         first_copies = {r.id: r for r in reversed(case.transcript.records)}
         span = [r for r in replay.index.values() if held[0].rank <= r.rank <= held[-1].rank]
         held = [r for r in span if r in held or first_copies[r.id] is r]
-    data = case.transcript.exact_data(boundary)
+    data = case.transcript.own_data(boundary)
     data["compactMetadata"] = _preserving(mapping(data["compactMetadata"]), held, anchor)
     edits = [Link(r, above.id) for above, r in pairwise(held) if replay.parents[r] is not above]
     yield Finding(code, boundary, [SetData(boundary, data), *edits])

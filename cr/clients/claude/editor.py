@@ -105,7 +105,7 @@ class ClaudeEditor(TreeEditor):
         new = _hidden_by_a_boundary(replay)
         moved = set(new)
         time = just_after(newest([r for r in transcript.records if r.kind.is_node]).time)
-        notice = {"parentUuid": leaf.id, **_envelope(transcript.exact_data(leaf)), "type": "system"}
+        notice = {"parentUuid": leaf.id, **_envelope(transcript.own_data(leaf)), "type": "system"}
         notice |= {"subtype": "informational", "level": "info", "content": CHOSEN_END}
         notice |= {"uuid": transcript.new_id("leaf", leaf), "timestamp": time}
         new.append(transcript.new_record(encode(notice), end))
@@ -130,7 +130,7 @@ def _envelope(like: Json) -> Json:
 
 def new_boundary(transcript: Transcript, near: Record, name: str, after: str | None) -> Record:
     data = {"parentUuid": None, "logicalParentUuid": after}
-    data |= _envelope(transcript.exact_data(near))
+    data |= _envelope(transcript.own_data(near))
     data |= {"type": "system", "subtype": "compact_boundary", "content": "Conversation compacted"}
     rest = {"uuid": name, "level": "info", "compactMetadata": BOUNDARY_METADATA}
     return transcript.new_record(encode(data | rest), near)
@@ -139,7 +139,7 @@ def new_boundary(transcript: Transcript, near: Record, name: str, after: str | N
 def new_summary(
     transcript: Transcript, near: Record, name: str, above: Record, text: str
 ) -> Record:
-    like = transcript.exact_data(near)
+    like = transcript.own_data(near)
     data = ClaudeEditor().new_message(like, Role.USER, [text_block(text)], name)
     data |= {"parentUuid": above.id, "isCompactSummary": True, "isVisibleInTranscriptOnly": True}
     return transcript.new_record(encode(data), near)

@@ -16,11 +16,11 @@ def unhide(case: Case) -> Iterator[Finding]:
         lead = nodes[: next(at for at, r in enumerate(nodes) if not r.flags & SIDECHAIN)]
         ours = set(lead).intersection(case.replay.order)
         edits = [*place_all([r for r in lead if r not in ours], nodes[len(lead)])]
-        edits += [SetData(r, transcript.exact_data(r) | {"isSidechain": False}) for r in ours]
+        edits += [SetData(r, transcript.own_data(r) | {"isSidechain": False}) for r in ours]
         yield Finding("hidden", nodes[0], edits, is_wish=True)
     for record in nodes:
         if why_hidden(transcript.data(record)):
-            data = transcript.exact_data(record)
+            data = transcript.own_data(record)
             data.pop("teamName", None)
             if data.get("entrypoint") in SDK:
                 data["entrypoint"] = "cli"
@@ -31,6 +31,6 @@ def previous_id(case: Case) -> Iterator[Finding]:
     if case.ends_in("previous_message_id"):
         for record in case.replay.order:
             if record.kind is ASSISTANT and not (record.group or "").startswith("msg_"):
-                data = case.transcript.exact_data(record)
+                data = case.transcript.own_data(record)
                 if data.pop("requestId", None):
                     yield Finding("bad-previous-id", record, [SetData(record, data)])

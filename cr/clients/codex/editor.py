@@ -94,7 +94,7 @@ class CodexEditor(Editor):
                 yield line
 
     def dismiss(self, replay: Replay, error: Record) -> list[Edit]:
-        data = replay.transcript.exact_data(error)
+        data = replay.transcript.own_data(error)
         if data["payload"]["type"] == "error":
             return [Drop(error)]
         del data["payload"]["error"]  # the record also ends its turn, and so it stays
@@ -111,7 +111,7 @@ def compaction(replay: Replay, after: Record, summary: str, *kept: Json) -> Plac
     """It keeps the client's opening instructions, which would not be given again."""
     transcript = replay.transcript
     opening = takewhile(lambda record: not record.is_prompt, replay.order[:_NEAR])
-    notices = [item for r in opening for item in items_of(transcript.exact_data(r))]
+    notices = [item for r in opening for item in items_of(transcript.own_data(r))]
     notices = [item for item in notices if is_notice(item) and item not in kept]
     history = [*notices, message_item("user", summary), *kept]
     like = transcript.data(transcript.last_node()) | transcript.data(after)

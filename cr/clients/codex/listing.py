@@ -32,7 +32,7 @@ class _Listing:
     def __init__(self, case: Case, home: str) -> None:
         self.case, self.home, self.file = case, home, case.transcript.own_file
         self.record = next(r for r in case.transcript.records if r.kind is HEADER and r.line)
-        self.header = case.transcript.exact_data(self.record)
+        self.header = case.transcript.own_data(self.record)
 
     def findings(self) -> Iterator[Finding]:
         path = self.case.path

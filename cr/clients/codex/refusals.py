@@ -45,7 +45,7 @@ def is_refused(case: Case) -> bool:
 
 def _sent(case: Case) -> Iterator[tuple[Record, Json, list[Json]]]:
     for record in case.replay.order:
-        data = case.transcript.exact_data(record)
+        data = case.transcript.own_data(record)
         yield record, data, items_of(data)
 
 
@@ -171,7 +171,7 @@ def foreign_reasoning(case: Case) -> Iterator[Finding]:
                 finding = Finding("foreign-reasoning", record, [Remove(record)], risk=Risk.LOW)
         elif finding and record.kind is ASSISTANT:
             # By its id, the API would know the item and ask for the reasoning that led to it.
-            data = case.transcript.exact_data(record)
+            data = case.transcript.own_data(record)
             if data["payload"].pop("id", None):
                 finding.edits = [*finding.edits, SetData(record, data)]
         elif finding:

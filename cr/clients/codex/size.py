@@ -65,7 +65,7 @@ def _compacted_at_the_end(case: Case) -> Iterator[Edit]:
     kept = replay.messages[first:]
     past = history(replay)
     summary = case.summary_of(past[: past.index(kept[0])] if kept else past)
-    items = [item for record in kept for item in items_of(transcript.exact_data(record))]
+    items = [item for record in kept for item in items_of(transcript.own_data(record))]
     last = next(r for r in reversed(transcript.records) if transcript.data(r))
     edit = compaction(replay, last, summary, *items)
     data = transcript.data(edit.record)
@@ -78,7 +78,7 @@ def _without_last_usage(case: Case) -> Iterator[Edit]:
     """After a refusal the client records a full window, and would compact again at once."""
     last = next((r for r in reversed(case.transcript.records) if r.group == USAGE), None)
     if last and last.line:
-        data = case.transcript.exact_data(last)
+        data = case.transcript.own_data(last)
         case.editor.set_usage(data, 0)
         yield SetData(last, data)
 
@@ -119,6 +119,6 @@ def _without_images(case: Case, record: Record) -> Iterator[Edit]:
     for finding in mend_blocks(case, [record], "huge-file", note):
         for edit in finding.edits:
             assert isinstance(edit, SetBlocks)
-            data = case.transcript.exact_data(record)
+            data = case.transcript.own_data(record)
             case.editor.put_blocks(data, edit.blocks)
             yield SetBytes(record, encode(data) + b"\n")

@@ -30,7 +30,7 @@ def _own(case: Case) -> list[Record]:
 def _header(case: Case) -> tuple[Record, Json]:
     """The rules after `header` can count on there being one."""
     record = next(r for r in case.transcript.records if r.kind is HEADER and r.line)
-    return record, case.transcript.exact_data(record)
+    return record, case.transcript.own_data(record)
 
 
 def no_branches(case: Case) -> list[Finding]:
@@ -121,7 +121,7 @@ def missing_ordinals(case: Case) -> Iterator[Finding]:
     for record in own:
         if record.id:
             last = int(record.id)
-        elif data := case.transcript.exact_data(record):
+        elif data := case.transcript.own_data(record):
             last += last + 1 < ceilings[record] or last < 0
             numbered = {"timestamp": data.get("timestamp")} | {"ordinal": last} | data
             yield Finding(

@@ -37,7 +37,7 @@ def rebuild(db: sqlite3.Connection, session: str, rows: File, now: int) -> None:
     events = messages = 0
     leaf = None
     for record in chain_to(replay.leaf, replay.parents):
-        entry = transcript.exact_data(record)
+        entry = transcript.own_data(record)
         if entry.get("type") == "leaf":
             continue
         is_eligible = mapping(entry.get("message")).get("excludeFromContext") is not True

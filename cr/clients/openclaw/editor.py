@@ -111,7 +111,7 @@ class PiEditor(TreeEditor):
         is_last = error is next(r for r in reversed(replay.order) if r.kind.is_message)
         if not (error.weight or is_last):
             return [Remove(error)]
-        data = replay.transcript.exact_data(error)
+        data = replay.transcript.own_data(error)
         data["message"]["stopReason"] = "aborted"
         return [SetData(error, data)]
 
@@ -144,7 +144,7 @@ def _system_message(replay: Replay) -> Json | None:
     """The instructions and tools in force, which a compaction has to carry on."""
     messages: list[Json] = []
     for record in replay.path:
-        data = {} if record.kind.is_message else replay.transcript.exact_data(record)
+        data = {} if record.kind.is_message else replay.transcript.own_data(record)
         if record is replay.boundary and "systemMessage" in data:
             messages = [mapping(data["systemMessage"])]
         elif mapping(data.get("message")).get("role") == "system":

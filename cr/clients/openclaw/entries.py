@@ -45,7 +45,7 @@ def header(case: Case) -> Iterator[Finding]:
     elif found and found is not first:
         yield Finding(code, found, [Place(found, None)])
     elif found:
-        data = transcript.exact_data(found)
+        data = transcript.own_data(found)
         if not isinstance(data.get("id"), str):
             yield Finding(code, found, [SetData(found, data | {"id": transcript.session})])
         elif "version" not in data and case.replay.index:  # the client would number them anew
@@ -62,7 +62,7 @@ def old_format(case: Case) -> Iterator[Finding]:
     headers = (r for r in transcript.records if r.kind is HEADER)
     edits = [set_fields(transcript, record, version=VERSION) for record in headers]
     for record, parent in zip(nodes, [None, *names.values()], strict=False):
-        data: Json = transcript.exact_data(record) | {"id": names[record], "parentId": parent}
+        data: Json = transcript.own_data(record) | {"id": names[record], "parentId": parent}
         if record.kind is BOUNDARY and (kept := kept_by_index(transcript, record)):
             data["firstKeptEntryId"] = names[kept]
             del data["firstKeptEntryIndex"]
@@ -119,7 +119,7 @@ def aborted_calls(case: Case) -> Iterator[Finding]:
         # A reply to a later prompt proves that the client in use gets past it. A real result is
         # lost even so.
         is_survived = not answered and record in ended and case.was_taken(record)
-        data = case.transcript.exact_data(record)
+        data = case.transcript.own_data(record)
         message = data["message"]
         message["content"] = [
             _finished(block)
@@ -155,7 +155,7 @@ def mirrors(case: Case) -> Iterator[Finding]:
 def partial_json(case: Case) -> Iterator[Finding]:
     for record in case.replay.sent_with(UNFINISHED):
         if not record.flags & FOREIGN:  # OpenAI's finished calls keep the field
-            data = case.transcript.exact_data(record)
+            data = case.transcript.own_data(record)
             data["message"]["content"] = [*map(_finished, data["message"]["content"])]
             yield Finding("partial-json", record, [SetData(record, data)])
 

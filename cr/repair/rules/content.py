@@ -34,12 +34,12 @@ def malformed_records(case: Case) -> Iterator[Finding]:
     if not replay.having(MALFORMED):
         return
     replies = (r for r in replay.messages if r.kind is ASSISTANT and not r.flags & MALFORMED)
-    sound_reply = next(map(transcript.exact_data, replies), {})
+    sound_reply = next(map(transcript.own_data, replies), {})
     time = next((record.time for record in replay.order if record.time), "")
     for record in replay.order:
         time = record.time or just_after(time)
         if record.flags & MALFORMED:
-            data = transcript.exact_data(record)
+            data = transcript.own_data(record)
             if case.editor.mend_fields(data, sound_reply, time):
                 yield Finding("bad-record", record, [SetData(record, data)])
             else:
@@ -152,7 +152,7 @@ def lone_surrogates(case: Case) -> Iterator[Finding]:
     if case.habits.skips_loose_lines:  # then the lines that are only shown are lost too
         records = [record for record in case.replay.records if record.flags & LOOSE]
     for record in records:
-        data = case.transcript.exact_data(record)
+        data = case.transcript.own_data(record)
         links = {k: data[k] for k in case.editor.link_keys if k in data}
         if (whole := _whole(data) | links) != data:  # ids are not sent, and must still match
             edits = [SetBytes(record, encode(whole) + b"\n")]

@@ -83,7 +83,7 @@ class _Run:
     def _record_from(self, piece: Piece, near: Record) -> Record | None:
         transcript, raw = self.case.transcript, piece.raw
         if piece.data and not raw and (torn := transcript.reader.torn(piece.data)):
-            neighbour = transcript.exact_data(self.above) if self.above else {}
+            neighbour = transcript.own_data(self.above) if self.above else {}
             time = just_after(self.above.time if self.above else "")
             raw = encode(self.case.editor.rebuild(torn, neighbour, time))
         if not raw:

@@ -182,7 +182,7 @@ class _Cutter:
         replies = [r for r in kept if r.is_model_reply]
         for record in replies:
             holder = usage_record(transcript, record)
-            data = transcript.exact_data(holder)
+            data = transcript.own_data(holder)
             # A later check knows of the large window only by a usage that exceeds the small one.
             is_sign = record is replies[-1] and size > SMALL_WINDOW
             if usage(transcript, record) or is_sign:

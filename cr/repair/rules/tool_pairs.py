@@ -100,5 +100,5 @@ def _answer(case: Case, call: str, asker: Record) -> Iterator[Edit]:
     block = {"type": "tool_result", "tool_use_id": call, "is_error": True}
     block["content"] = [text_block(NO_RESULT)]
     name = transcript.new_id(f"answer {call}", asker)
-    data = case.editor.new_message(transcript.exact_data(asker), Role.USER, [block], name)
+    data = case.editor.new_message(transcript.own_data(asker), Role.USER, [block], name)
     yield MoveAfter(transcript.new_record(encode(data), asker), asker)
