@@ -3,8 +3,6 @@
 Where there is no fork, as on Windows, no core is ever spare and one process does it all.
 """
 
-from __future__ import annotations
-
 import marshal
 import os
 import sys
@@ -31,7 +29,7 @@ def allow(processes: int) -> None:
 
 def parallel_map(
     work: Callable[[Any], Any], tasks: Sequence[Any], in_fork: Callable[[Any], Any] | None = None
-) -> Generator[Any, None, None]:
+) -> Generator[Any]:
     """As `map`, on all cores. Close it if it is not read to its end.
 
     A fork's results must be plain data. Where those of `work` are not, a fork calls `in_fork`.
@@ -44,7 +42,7 @@ def parallel_map(
 
 def _by_tickets(
     work: Callable[[Any], Any], in_fork: Callable[[Any], Any], tasks: Sequence[Any], count: int
-) -> Generator[Any, None, None]:
+) -> Generator[Any]:
     """This process works too. Each takes the number of its next task from a common pipe."""
     tickets, writing = os.pipe()
     os.write(writing, bytes(range(len(tasks))))
@@ -161,7 +159,7 @@ def _serve(answers: Iterable[Any], writing: int) -> NoReturn:
         with open(writing, "wb") as pipe:
             for answer in answers:
                 send(pipe, answer)
-    except (BrokenPipeError, KeyboardInterrupt, MemoryError):  # the parent deals with these
+    except BrokenPipeError, KeyboardInterrupt, MemoryError:  # the parent deals with these
         pass
     except BaseException as error:
         sys.excepthook(type(error), error, error.__traceback__)

@@ -2,8 +2,8 @@
 
 Set CR_TEST_WINDOWS to a folder made as below. All else happens in a scratch wine prefix.
 
-    micromamba create -y -p DIR --platform win-64 -c conda-forge python=3.11 pip
-    pip install --target DIR/Lib/site-packages --platform win_amd64 --python-version 3.11 \\
+    micromamba create -y -p DIR --platform win-64 -c conda-forge python=3.14 pip
+    pip install --target DIR/Lib/site-packages --platform win_amd64 --python-version 3.14 \\
         --only-binary :all: '.[test]' colorama pip
 """
 

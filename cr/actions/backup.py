@@ -1,7 +1,5 @@
 """Keep a copy of a session and of the files beside it, unless the store has them already."""
 
-from __future__ import annotations
-
 import os
 import stat
 from collections.abc import Iterable
@@ -88,7 +86,7 @@ class _Files:
             try:
                 if stat.S_ISREG(os.lstat(path).st_mode):
                     self._look_at(os.path.relpath(path, folder).replace(os.sep, "/"), path)
-            except (FileNotFoundError, NotADirectoryError):
+            except FileNotFoundError, NotADirectoryError:
                 continue
             except OSError as error:
                 self._note(error)

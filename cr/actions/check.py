@@ -1,7 +1,5 @@
 """Examine a session, and put the outcome into cr-check's fields."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 

@@ -1,7 +1,5 @@
 """Find the sessions whose transcripts are gone, in what the clients and the backups still hold."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from functools import cache
 

@@ -1,7 +1,5 @@
 """An export: one or more sessions, rendered into one stream."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, partial

@@ -1,7 +1,5 @@
 """Find sessions by folder, path or id. Only a file in an unfamiliar place is opened for that."""
 
-from __future__ import annotations
-
 import os
 import re
 import stat

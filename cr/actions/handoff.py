@@ -1,7 +1,5 @@
 """A session's handoff, from its history as a repair would leave it."""
 
-from __future__ import annotations
-
 import heapq
 from collections.abc import Callable, Iterable
 from operator import attrgetter

@@ -1,7 +1,5 @@
 """File a session, with its side folder and archives, under another project or name."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Iterator

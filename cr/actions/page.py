@@ -1,7 +1,5 @@
 """One page for any number of sessions, with marks for what is wrong with them."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby

@@ -4,8 +4,6 @@ Only the end of a session tells which branches were abandoned, and which words a
 entries are held until then. If a secret was found, they are made again, with it masked.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain

@@ -1,7 +1,5 @@
 """A session's messages, with those that it inherits from other files."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from typing import Any

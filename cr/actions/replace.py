@@ -1,7 +1,5 @@
 """The one routine that replaces a stored session, for a repair and for a restore alike."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Callable, Iterable, Sequence

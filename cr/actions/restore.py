@@ -1,7 +1,5 @@
 """Bring a session back from its shelf in the backup store."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """What the two ends of a transcript tell about it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Search a session's messages for what was said, and for the files that it worked on."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Sequence
 

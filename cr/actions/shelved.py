@@ -1,7 +1,5 @@
 """The sessions that only the backup store still has."""
 
-from __future__ import annotations
-
 from collections.abc import Container
 from contextlib import suppress
 from functools import partial

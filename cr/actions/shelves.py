@@ -1,7 +1,5 @@
 """Find shelves in the store, and the session that each one belongs to."""
 
-from __future__ import annotations
-
 import os
 from contextlib import suppress
 from functools import cache

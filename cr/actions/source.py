@@ -1,7 +1,5 @@
 """Open a session, wherever and however it is stored, as UTF-8 lines of a known client."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack

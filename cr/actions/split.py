@@ -1,7 +1,5 @@
 """Write parts of a transcript as sessions of their own. No file is ever replaced."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator
 from itertools import count

@@ -1,7 +1,5 @@
 """Find the secrets in all that a session holds, whatever is exported of it."""
 
-from __future__ import annotations
-
 from collections import deque
 
 from cr.actions.reading import Passage, Passages

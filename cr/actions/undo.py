@@ -1,7 +1,5 @@
 """Take back the last repair or move of a session, from the log on its shelf."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from itertools import takewhile

@@ -1,7 +1,5 @@
 """Look after the store: verify its copies, prune them, and forget a session."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress

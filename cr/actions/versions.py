@@ -1,7 +1,5 @@
 """Read one version of a session as lines that can be recognised in another."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterator
 from contextlib import ExitStack

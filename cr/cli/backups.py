@@ -1,7 +1,5 @@
 """The modes of cr-backup that start from the store, where a target need not exist any more."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from functools import partial

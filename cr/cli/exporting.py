@@ -1,7 +1,5 @@
 """Where cr-export writes: to standard output, to one new file, or to a file for each session."""
 
-from __future__ import annotations
-
 import io
 import os
 import sys

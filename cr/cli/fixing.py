@@ -1,7 +1,5 @@
 """Which sessions cr-fix takes, and their reports."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial

@@ -1,7 +1,5 @@
 """Targets in: arguments, or lines of standard input that are names, reports or events."""
 
-from __future__ import annotations
-
 import os
 import stat
 import sys

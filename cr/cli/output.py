@@ -1,7 +1,5 @@
 """Reports out: JSONL in a pipe, words on a terminal, and the exit status that they add up to."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Callable

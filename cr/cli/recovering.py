@@ -1,7 +1,5 @@
 """cr-export --format files: the newest state of each file, written below one folder."""
 
-from __future__ import annotations
-
 import os
 import re
 import sys

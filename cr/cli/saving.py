@@ -1,7 +1,5 @@
 """The plain mode of cr-backup."""
 
-from __future__ import annotations
-
 from functools import partial
 
 from cr.actions.backup import back_up, back_up_shared

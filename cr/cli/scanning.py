@@ -1,7 +1,5 @@
 """Which sessions cr-scan lists, and their reports."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Generator, Iterable
 from functools import partial
@@ -42,7 +40,7 @@ class Listing:
         unused = [name for name, applies in wider.items() if applies and not self.options[name]]
         return {"is_search": self.is_search, "unused": unused}
 
-    def reports(self, output: Output) -> Generator[Json, None, None]:
+    def reports(self, output: Output) -> Generator[Json]:
         """Newest first. No more sessions are read than the limit needs."""
         sessions = [session for session in newest_first(self._found()) if self._in_time(session)]
         listed = 0
@@ -80,7 +78,7 @@ class Listing:
         is_too_new = self.until is not None and changed >= self.until
         return bool(session.error) or not (is_too_old or is_too_new)
 
-    def _examined(self, sessions: list[Session]) -> Generator[Json, None, None]:
+    def _examined(self, sessions: list[Session]) -> Generator[Json]:
         """The report of a session that does not match has only its identity."""
         work = self._searcher() if self.is_search else scan
         if self.options["--errors"]:

@@ -1,7 +1,5 @@
 """Reports on a terminal: plain words first, codes second, and the next command to run."""
 
-from __future__ import annotations
-
 import os
 import sys
 import textwrap

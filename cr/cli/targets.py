@@ -1,7 +1,5 @@
 """From targets to sessions, each of them once."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable, Iterator
 

@@ -1,7 +1,5 @@
 """Whether a person is at the other end of a stream."""
 
-from __future__ import annotations
-
 import os
 import sys
 from typing import TextIO

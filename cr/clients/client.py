@@ -1,7 +1,5 @@
 """The interface to a client: where its sessions live, how they are read, how they are repaired."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Container, Iterable
 from typing import TYPE_CHECKING
 

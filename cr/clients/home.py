@@ -1,7 +1,5 @@
 """Where a client keeps its sessions, what lies beside them, and whether it has one open."""
 
-from __future__ import annotations
-
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """What the clients' homes ask of the system: variables, small files, folders and processes."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Callable
@@ -53,7 +51,7 @@ def is_alive(pid: object, start: object = None, sign: str = "") -> bool:
 
         try:
             return not sign or psutil.Process(pid).create_time() < os.path.getmtime(sign) + _SLACK
-        except (psutil.Error, OSError):
+        except psutil.Error, OSError:
             return psutil.pid_exists(pid)
     try:
         with open(f"/proc/{pid}/stat", "rb") as file:

@@ -1,7 +1,5 @@
 """A file's lines, batch by batch, as the records that can be read in them, each once."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from itertools import count, repeat
 

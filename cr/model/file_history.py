@@ -4,8 +4,6 @@ Operations wait until a state is asked for, since a write or a whole read makes 
 it needless.
 """
 
-from __future__ import annotations
-
 from cr.model import contents
 from cr.model.contents import BOM, Content
 from cr.model.operations import Delete, Edit, Operation, Patch, Read, Shell, Unknown, Write

@@ -3,8 +3,6 @@
 These are plain classes, since importing dataclasses would slow the start of every command.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 from cr.model.blocks import CALL_TYPES, MEDIA_TYPES, as_blocks, as_text, type_of

@@ -1,7 +1,5 @@
 """Which tool results answer a call of the reply just before them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from cr.model.record import ASSISTANT, META, Record

@@ -1,7 +1,5 @@
 """The files that a tool call reads or changes, as far as its input shows."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """How a client spells its records. A reader alone gives scan, search, export and backup."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import Enum

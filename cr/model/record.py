@@ -1,7 +1,5 @@
 """A record: where a line is, and the few facts about it that a replay needs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from operator import attrgetter
 

@@ -10,8 +10,6 @@ walks up to a root or a compaction. What hangs elsewhere is not sent:
 Where they do not, `path` and `order` are simply the lines that count. A replay changes no record.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property, reduce

@@ -1,7 +1,5 @@
 """The one stream of messages, read from whatever can be read. Exports and titles feed on it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any

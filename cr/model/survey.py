@@ -54,7 +54,7 @@ def survey(record: Record, blocks: list[Any]) -> None:
             else:
                 flags |= _flags_of(block)
                 weight += 0 if kind in MEDIA_TYPES else len(encode(block))
-    except (KeyError, TypeError, AttributeError):  # a field is missing or of the wrong type
+    except KeyError, TypeError, AttributeError:  # a field is missing or of the wrong type
         calls, results = _ids(blocks, "tool_use", "id"), _ids(blocks, "tool_result", "tool_use_id")
         flags = reduce(or_, map(_flags_of, flatten(blocks)), ODD)
         weight = sum(map(len, texts(blocks)))

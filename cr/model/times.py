@@ -9,8 +9,8 @@ def seconds(stamp: str) -> float | None:
     if stamp[10:11] not in "T ":  # Python takes any character here, and the clients do not
         return None
     try:
-        return datetime.datetime.fromisoformat(stamp.replace("Z", "+00:00")).timestamp()
-    except (ValueError, OverflowError, OSError):
+        return datetime.datetime.fromisoformat(stamp).timestamp()
+    except ValueError, OverflowError, OSError:
         return None
 
 

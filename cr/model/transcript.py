@@ -1,7 +1,5 @@
 """A transcript: its records, over an open file that is read again only to edit or render."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from itertools import dropwhile, takewhile
 from typing import Any

@@ -1,7 +1,5 @@
 """The shape of a transcript: its line of history, abandoned branches, and separate sessions."""
 
-from __future__ import annotations
-
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from functools import cached_property

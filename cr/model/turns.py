@@ -10,8 +10,6 @@ turn of the nearest prompt above it. A turn is abandoned unless the last prompt 
 Where a link is missing, the turn before counts as the parent: lost history was not abandoned.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from cr.model.message import Message

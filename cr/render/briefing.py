@@ -5,8 +5,6 @@ are scaled up together until the document is full. The conversation is fitted in
 message has a weight, and is quoted whole, as an excerpt or not at all, as its weight allows.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Shorten a text to the sentences that tell most, word for word and in their order."""
 
-from __future__ import annotations
-
 import re
 from functools import cached_property
 

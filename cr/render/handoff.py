@@ -1,7 +1,5 @@
 """What someone needs to carry on a session's work, taken from the transcript with no model."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 
 from cr.model.message import Message

@@ -1,7 +1,5 @@
 """The frame of one self-contained page. Its policy lets it run its own script and nothing else."""
 
-from __future__ import annotations
-
 import hashlib
 from base64 import b64encode
 from functools import cache

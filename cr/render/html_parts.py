@@ -1,7 +1,5 @@
 """The parts of a message as HTML: prose, notices, images, and tool calls with their results."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher

@@ -66,7 +66,7 @@ def literal(text: str) -> str:
 
 
 @cache
-def _block_parser() -> "MarkdownIt":
+def _block_parser() -> MarkdownIt:
     from markdown_it import MarkdownIt
 
     return MarkdownIt("commonmark", {"html": False}).disable(["inline", "reference"])

@@ -1,7 +1,5 @@
 """Mask secrets. All text is studied first, so that a value is masked before its first clue too."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """What a handoff is made from, gathered in one pass over the messages and in bounded memory."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterable

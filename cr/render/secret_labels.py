@@ -4,8 +4,6 @@ A weak password needs a strict assignment to tell it from prose. A random word d
 covers calls, tables, typed declarations and sentences without a rule for each.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

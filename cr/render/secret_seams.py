@@ -3,8 +3,6 @@
 A name may end one message and its value start the next, and so may the lines of a private key.
 """
 
-from __future__ import annotations
-
 from cr.render.secrets import LONGEST_KEY, secrets_in
 
 Found = list[tuple[str, ...]]  # secrets, as plain data

@@ -5,8 +5,6 @@ rule starts with one and runs on the text in lower case. The vendors' forms are 
 They are tried only on the long words.
 """
 
-from __future__ import annotations
-
 import re
 from binascii import a2b_base64
 from collections.abc import Iterator

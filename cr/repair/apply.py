@@ -1,7 +1,5 @@
 """Carry out a batch of edits on a transcript in memory."""
 
-from __future__ import annotations
-
 from collections.abc import Container, Iterable
 
 from cr.model.record import PROGRESS, REFERS, Record

@@ -1,7 +1,5 @@
 """What a rule is given: a transcript, its replay, and what its client is like."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from typing import TYPE_CHECKING

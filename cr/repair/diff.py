@@ -1,7 +1,5 @@
 """A plan as people read it: for each changed message, what it was and what it will be."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from cr.model.blocks import as_text, one_line, text_of, type_of, whole_characters

@@ -1,7 +1,5 @@
 """How a client's records are written. `Editor` keeps to line order; `TreeEditor` adds links."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """Edits are plain data. Rules yield them, and `apply` alone changes a transcript."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import Any
 

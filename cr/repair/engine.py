@@ -1,7 +1,5 @@
 """Run the rules over a transcript in memory. A check is a repair that is never written."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from cr.model.record import FILLER, Record

@@ -1,7 +1,5 @@
 """What a rule yields: a problem at a record, how to mend it, and what that would cost."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 

@@ -4,8 +4,6 @@ Whatever was sent must still be sent, in order and with every string in it. Ther
 exceptions: what the plan declares, and what the file itself shows to be superseded.
 """
 
-from __future__ import annotations
-
 from functools import cached_property
 from itertools import pairwise
 from operator import attrgetter

@@ -1,7 +1,5 @@
 """A plan: the findings, and each changed line before and after. Nothing is written yet."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from operator import attrgetter
 from typing import TYPE_CHECKING

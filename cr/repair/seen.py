@@ -1,7 +1,5 @@
 """What the model can see of one line, and its other fields, for the guard to compare."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Container, Iterator
 from typing import Any

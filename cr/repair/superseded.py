@@ -3,8 +3,6 @@
 The guard lets these go undeclared, so it takes the word of the file alone, and of no rule.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import islice

@@ -14,8 +14,6 @@ one only if those that stay hold all of its messages.
     5       d E         [a b c] [d e]* [d E]      it was repaired: * is pinned
 """
 
-from __future__ import annotations
-
 import hashlib
 import os
 import time

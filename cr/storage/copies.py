@@ -1,7 +1,5 @@
 """One stored version of a file: plain, or a Zstandard frame with a label after it."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import re
@@ -106,7 +104,7 @@ def content(path: str) -> Iterator[bytes]:
 def digest_of(path: str, marks: Iterable[int] = ()) -> Digest | None:
     try:
         return Digest(marks).of(content(path))
-    except (Trouble, OSError):
+    except Trouble, OSError:
         return None
 
 
@@ -118,7 +116,7 @@ def open_checked(path: str, sha256: str) -> File:
     digest = Digest()
     try:
         file = spool(digest.through(content(path)))
-    except (Trouble, FileNotFoundError):
+    except Trouble, FileNotFoundError:
         raise Trouble(f"the backup {path} is damaged: it cannot be read") from None
     if digest.sha256 != sha256:
         file.close()

@@ -5,8 +5,6 @@ biggest runs. Those go to msgspec, if the reader has said which fields it wants:
 takes a quarter less time. What either refuses goes to orjson, which also sets the limit of depth.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, TypedDict

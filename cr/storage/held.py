@@ -1,7 +1,5 @@
 """Plain data that waits for its turn: in memory while it is little, and then in a nameless file."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from typing import Any

@@ -1,7 +1,5 @@
 """A shelf's index: test it, bring it up to date, and rebuild it from the copies."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -48,7 +46,7 @@ def _is_sound(index: Json) -> bool:
             and all(type(c[key]) is kind for c in copies for key, kind in _COPY_FIELDS.items())
             and all(name == os.path.basename(name) for name in names)
         )
-    except (KeyError, TypeError, AttributeError):
+    except KeyError, TypeError, AttributeError:
         return False
 
 

@@ -1,7 +1,5 @@
 """Files that are read as something else: unpacked, as UTF-8, cut short, or one after another."""
 
-from __future__ import annotations
-
 import codecs
 import io
 import json

@@ -99,7 +99,7 @@ def parse(line: bytes) -> Json | None:
     except ValueError:
         try:
             data = _LIKE_A_CLIENT.decode(line.decode("utf-8-sig", "replace"))
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return None
     return data if type(data) is dict else None
 

@@ -1,7 +1,5 @@
 """What is left of a session whose transcript is gone. It reads as a transcript, and is no more."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import NoReturn

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from cr.storage.lines import Json, encode, mapping, parse
 
@@ -22,18 +22,15 @@ _CLOSER = {"{": "}", "[": "]"}
 IsRecord = Callable[[Json], bool]
 
 
-_Item = TypeVar("_Item")
-
-
 class Piece(NamedTuple):
     data: Json | None  # None if nothing can be read from it
     raw: bytes | None  # the line to write for a whole record; None for a fragment
     is_mended: bool = False  # whole, once a bad token in it was corrected
 
 
-def salvage(
-    run: list[_Item], bytes_of: Callable[[_Item], bytes], is_record: IsRecord
-) -> Iterator[tuple[list[_Item], bytes, list[Piece]]]:
+def salvage[Item](
+    run: list[Item], bytes_of: Callable[[Item], bytes], is_record: IsRecord
+) -> Iterator[tuple[list[Item], bytes, list[Piece]]]:
     """Go through a run of bad lines. Yields those that belong together, their bytes and pieces."""
     lines = [*map(bytes_of, run)]
     at = 0
@@ -59,7 +56,7 @@ def _split_record(lines: list[bytes], first: int, is_record: IsRecord) -> int:
 def _decode(text: str, start: int) -> tuple[Json | None, int]:
     try:
         data, end = _LENIENT.raw_decode(text, start)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None, start
     return (data, end) if isinstance(data, dict) else (None, start)
 
@@ -105,7 +102,7 @@ def _with_tokens_mended(text: str) -> Json | None:
             return mapping(_LENIENT.decode(text))
         except json.JSONDecodeError as error:
             at, complaint = error.pos, error.msg
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return None
         before = text[:at].rstrip()
         if complaint.startswith("Invalid \\"):
@@ -139,7 +136,7 @@ def complete(text: str) -> Json | None:
         return dict(_LENIENT.raw_decode(text)[0])
     except json.JSONDecodeError as error:
         text = text if error.msg.startswith("Unterminated") else text[: error.pos]
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     closers: list[str] = []
     in_string = False

@@ -1,7 +1,5 @@
 """A session as commands pass it around: where it is, and what is known without opening it."""
 
-from __future__ import annotations
-
 import re
 from contextlib import suppress
 

@@ -12,8 +12,6 @@ In an alphabet whose case cannot be changed byte by byte, the piece is one lette
 So the sieve lets too much through, and never too little.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial

@@ -13,5 +13,5 @@ class Step(NamedTuple):
     before: Json  # in the client's own terms
     after: Json
 
-    def undone(self) -> "Step":
+    def undone(self) -> Step:
         return self._replace(before=self.after, after=self.before)

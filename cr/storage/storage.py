@@ -1,7 +1,5 @@
 """The one interface to where a session is kept: a file, a pipe, or rows of a database."""
 
-from __future__ import annotations
-
 import errno
 import os
 import stat

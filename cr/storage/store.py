@@ -1,7 +1,5 @@
 """Where the backup store is, and the quick look at it that every check takes."""
 
-from __future__ import annotations
-
 import os
 import sys
 from functools import cache

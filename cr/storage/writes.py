@@ -1,7 +1,5 @@
 """Safe writes. A file appears whole or not at all, and what a kill leaves, the next run clears."""
 
-from __future__ import annotations
-
 import errno
 import os
 import sys

@@ -1,15 +1,10 @@
 """Zstandard, in which clients keep archives, and the store its routine copies."""
 
-import sys
 from collections.abc import Iterable, Iterator
+from compression import zstd
 
 from cr.errors import Trouble
 from cr.storage.lines import CHUNK, File
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 MAX_ARCHIVE = 8 << 30
 

@@ -58,7 +58,7 @@ def links(name, start=0):
             try:
                 data = decode(line)
                 parents[last := data["uuid"]] = data["parentUuid"]
-            except (ValueError, KeyError):
+            except ValueError, KeyError:
                 pass
         while last := parents.pop(last, None):
             pass

@@ -4,7 +4,7 @@ import io
 import random
 import re
 import uuid
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
 
 import orjson
 
@@ -33,7 +33,7 @@ class Writer:
 
     def time(self):
         self.count += 1
-        moment = datetime(2026, 5, 1, tzinfo=timezone.utc) + timedelta(seconds=10 * self.count)
+        moment = datetime(2026, 5, 1, tzinfo=UTC) + timedelta(seconds=10 * self.count)
         return moment.strftime("%Y-%m-%dT%H:%M:%S.000Z")
 
     def write(self, record):

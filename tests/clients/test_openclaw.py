@@ -1,14 +1,10 @@
 import json
 import os
 import subprocess
+from compression import zstd
 
 import pytest
 from talk import OTHER, SESSION, ClawTalk, load, markers, put, text
-
-try:
-    from compression import zstd
-except ImportError:
-    from backports import zstd
 
 MADE_UP = "[openclaw] missing tool result in session history"
 

@@ -2,16 +2,11 @@ import json
 import os
 import random
 import re
-import sys
+from compression import zstd
 
 import pytest
 from tables import database
 from talk import OTHER, SESSION, ClawTalk, Talk, dump, put, text
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 
 def nth(number):

@@ -92,7 +92,9 @@ def said(*texts, **options):
 
 def test_the_vendors_forms_and_the_places_where_secrets_stand(cr):
     values = [made(24) for _ in SETTINGS]
-    path = said(*(f"Try {token} now" for token in TOKENS), *map(str.format, SETTINGS, values))
+    path = said(
+        *(f"Try {token} now" for token in TOKENS), *map(str.format, SETTINGS, values, strict=True)
+    )
     report = cr("export", "--redact", "--output", "out.txt", path).report
     with open("out.txt") as file:
         out = file.read()

@@ -2,13 +2,9 @@
 
 import json
 import sqlite3
+from compression import zstd
 from contextlib import closing
 from pathlib import Path
-
-try:
-    from compression import zstd
-except ImportError:
-    from backports import zstd
 
 SCHEMA = """
 PRAGMA user_version = 23;

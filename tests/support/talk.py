@@ -4,7 +4,7 @@ import json
 import random
 import re
 import uuid
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from strict_api import sign
@@ -64,7 +64,7 @@ class Talk:
         return str(uuid.UUID(int=self.random.getrandbits(128), version=4))
 
     def now(self):
-        start = datetime(2026, 5, 1, tzinfo=timezone.utc)
+        start = datetime(2026, 5, 1, tzinfo=UTC)
         return (start + timedelta(seconds=10 * len(self.records))).strftime(
             "%Y-%m-%dT%H:%M:%S.000Z"
         )

@@ -1,7 +1,5 @@
 """cr-backup on a terminal."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """cr-check on a terminal."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice

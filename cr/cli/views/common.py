@@ -1,7 +1,5 @@
 """The pieces that the views share. A line is a style and a text."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections import Counter

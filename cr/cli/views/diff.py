@@ -1,7 +1,5 @@
 """The plan of cr-fix --diff on a terminal."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """cr-scan on a terminal."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections import Counter

@@ -1,7 +1,5 @@
 """Claude Code, put together from its parts."""
 
-from __future__ import annotations
-
 from collections.abc import Container, Iterator
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """How Claude Code's records are written."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from operator import attrgetter

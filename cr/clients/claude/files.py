@@ -4,8 +4,6 @@ The record of a result has what the tool really did, which is not always what th
 the client strips blanks from the ends of lines and curls quotes. Subagents may lack that record.
 """
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator

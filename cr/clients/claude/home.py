@@ -1,7 +1,5 @@
 """Where Claude Code keeps sessions: <config>/projects/<slug of the working folder>/<id>.jsonl."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator

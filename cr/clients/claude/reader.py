@@ -1,7 +1,5 @@
 """How Claude Code spells its records."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from functools import lru_cache

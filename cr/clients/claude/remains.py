@@ -1,7 +1,5 @@
 """What the clean-up leaves of a session: its prompts in history.jsonl, and at times its folder."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Container, Iterator

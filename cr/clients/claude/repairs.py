@@ -1,7 +1,5 @@
 """What Claude Code gets past, and the rules for its transcripts."""
 
-from __future__ import annotations
-
 import os
 from typing import TYPE_CHECKING
 

@@ -9,8 +9,6 @@ from its own call, so all but one are off the chain; they are fetched back by th
                                        result 1          sent too
 """
 
-from __future__ import annotations
-
 from collections import deque
 from functools import cached_property
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """What config.toml says about providers and databases. It is only ever read."""
 
-from __future__ import annotations
-
 import os
 from contextlib import suppress
 from functools import cache

@@ -5,8 +5,6 @@ The two stand side by side, in either order. An event counts only where its item
     item A, event A, event B, item B, call, event C, call       read as: A, B, call, C, call
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 from cr.clients.codex.items import message_item, payload_of

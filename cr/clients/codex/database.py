@@ -1,7 +1,5 @@
 """The two SQLite databases: the picker's list of threads, and the history on the screen."""
 
-from __future__ import annotations
-
 import os
 import re
 import sqlite3

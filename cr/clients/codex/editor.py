@@ -1,7 +1,5 @@
 """How Codex's records are written. No edit changes an ordinal, since forks and rows name them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any

@@ -1,7 +1,5 @@
 """What Codex's tools do to files: `apply_patch`, and shell commands, which may run it too."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Codex's home: its rollouts, their names and their relatives."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator

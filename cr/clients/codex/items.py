@@ -1,7 +1,5 @@
 """Items of the Responses API, which are what a rollout sends, and how they read as blocks."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Rules about what lies outside the rollout: its rows, and its provider."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from cr.clients.codex import config, picker, screen, steps

@@ -3,8 +3,6 @@
 Windows needs none of this, since a file that a client has open cannot be replaced there.
 """
 
-from __future__ import annotations
-
 import os
 import re
 import sys

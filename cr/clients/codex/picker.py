@@ -1,7 +1,5 @@
 """The picker lists rows of the table `threads`, and a resume goes by them too."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import suppress

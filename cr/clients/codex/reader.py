@@ -1,7 +1,5 @@
 """How Codex spells its records: {"timestamp", "ordinal", "type", "payload"}, with no links."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 

@@ -3,8 +3,6 @@
 Other providers write and accept all of these, so each rule waits for a sign of a refusal.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress

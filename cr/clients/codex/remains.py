@@ -1,7 +1,5 @@
 """What is left of a thread whose rollout is gone: its prompts in history.jsonl."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Container, Iterator
 from functools import partial

@@ -3,8 +3,6 @@
 a b c compaction(a, summary) d e f rollback(1 turn: e f) g         sent: a, summary, d, g
 """
 
-from __future__ import annotations
-
 from functools import cached_property
 from itertools import islice
 

@@ -5,8 +5,6 @@ Rows that are deleted are made again at the next resume, but not at the resume o
 shows its parent's rows. So a parent's rows stay, and their offsets are worked out anew.
 """
 
-from __future__ import annotations
-
 import os
 import sqlite3
 

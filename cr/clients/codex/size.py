@@ -1,7 +1,5 @@
 """Images and length: the shared rules, held to what Codex and its forks need."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any

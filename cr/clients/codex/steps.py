@@ -3,8 +3,6 @@
 The forks come first. A run that is killed halfway leaves the rows stale, which the next one sees.
 """
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable, Iterator

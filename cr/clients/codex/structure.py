@@ -1,7 +1,5 @@
 """The header, the ordinals, and a fork's tie to its parent."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter
 from collections.abc import Iterator

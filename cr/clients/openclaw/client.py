@@ -1,7 +1,5 @@
 """OpenClaw and pi, put together from their parts."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """How the entries of OpenClaw and pi are written."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What the tools of OpenClaw and pi do to files."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Where OpenClaw keeps sessions, and how it locks them."""
 
-from __future__ import annotations
-
 import os
 import re
 import time

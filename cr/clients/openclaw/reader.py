@@ -1,7 +1,5 @@
 """How OpenClaw and pi spell their entries, and how those map to the common blocks."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """Records and blocks of a shape that crashes a client or that the API refuses."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator

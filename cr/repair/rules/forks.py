@@ -9,8 +9,6 @@ first, so it goes back in before the side that is resumed:
         hook - next prompt                       resumed
 """
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left
 from collections.abc import Iterator

@@ -90,17 +90,12 @@ def bad_images(case: Case) -> Iterator[Finding]:
 
 
 def _mend_image(block: Any, payload: str, max_side: int) -> list[Any] | None:
-    import struct
-
     import imagesize
 
     data = _decoded(payload)
     kinds = [k for k, (start, end) in _FORMATS.items() if data.startswith(start) and end in data]
-    if not kinds:
-        return _note(block, "it could not be read")
-    try:
-        side = max(imagesize.get(io.BytesIO(data)))
-    except (ValueError, struct.error):
+    side = max(imagesize.get(io.BytesIO(data), exif_rotation=False)) if kinds else -1
+    if side < 0:
         return _note(block, "it could not be read")
     if side > max_side:
         return _note(block, f"it was over {max_side} pixels wide or high")

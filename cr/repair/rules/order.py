@@ -6,8 +6,6 @@ parent; a pointer goes after the record that it names; other lines stay with the
     c<b  a  end=c  b<a  a  b<a     becomes     a  b<a  c<b  end=c
 """
 
-from __future__ import annotations
-
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator

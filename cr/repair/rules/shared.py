@@ -4,8 +4,6 @@ Most stand in groups, each under a sign without which its rules can find nothing
 shows few signs, so most rules are not even imported for it.
 """
 
-from __future__ import annotations
-
 from cr.model.record import DAMAGED, ERROR, LOOSE, MALFORMED, MEDIA, ODD, SERVER_TOOL
 from cr.model.replay import last_thoughts
 from cr.model.tokens import SMALL_WINDOW, least, window

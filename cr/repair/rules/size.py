@@ -1,7 +1,5 @@
 """A conversation too long to send: shorten giant results, and only then summarise old turns."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from itertools import takewhile
