@@ -199,7 +199,9 @@ def test_no_rule_finds_anything_without_its_sign(seed):
     if rng.random() < 0.8:
         harm = Harm(path.read_bytes(), rng)
         path.write_bytes(harm.do([rng.choice(Harm.KEEPING + Harm.DESTROYING + Harm.WILD)]))
-    by_signs = reports("check", path)
     with pytest.MonkeyPatch.context() as patch:
+        if rng.random() < 0.5:
+            patch.setattr(cr.clients.claude.replay, "BIG_FILE", 0)
+        by_signs = reports("check", path), reports("check", "--full", path)
         patch.setattr(NO_WISHES, "are_any", True)  # then every rule runs
-        assert reports("check", path) == by_signs
+        assert (reports("check", path), reports("check", "--full", path)) == by_signs

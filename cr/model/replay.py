@@ -16,7 +16,16 @@ from functools import cached_property, reduce
 from operator import or_
 
 from cr.model.pairing import Pairing
-from cr.model.record import ASSISTANT, ENDS_IN_THINKING, ERROR, FOREIGN, SPEAKS, UNSENT, Record
+from cr.model.record import (
+    ASSISTANT,
+    BOUNDARY,
+    ENDS_IN_THINKING,
+    ERROR,
+    FOREIGN,
+    SPEAKS,
+    UNSENT,
+    Record,
+)
 from cr.model.transcript import Transcript
 
 Parents = Mapping[Record, Record | None]
@@ -59,11 +68,28 @@ class Replay:
     @cached_property
     def is_tangled(self) -> bool:
         """False for one whole tree of one session, in which each node stands below its parent."""
-        ends = self.loose_ends
-        if len(ends) != 1 or not (self.is_start(ends[0]) and self.has_sound_ids):
+        ends, sessions = self.loose_ends, {record.session for record in self.parents}
+        if len(ends) != 1 or len(sessions) > 1 or not self.has_sound_ids:
             return True
-        is_whole_file = self.records is self.transcript.records
-        return not is_whole_file or len({record.session for record in self.parents}) > 1
+        root = ends[0]
+        is_compaction = root.kind is BOUNDARY and root.parent is None and not self.parents[root]
+        if self.records is not self.transcript.records:  # the client reads only the end
+            is_own = root.session == self.transcript.session
+            return not (is_compaction and is_own and self.is_file_in_order)
+        if is_compaction and root.group:  # what it compacts must not stand below it
+            return root.group in [record.id for record in self.records]
+        return not self.is_start(root)
+
+    @cached_property
+    def is_file_in_order(self) -> bool:
+        """Whether each record stands once, and after its parent, also where no client reads."""
+        seen: set[str | None] = {None}
+        for record in self.transcript.records:
+            if record.kind.is_linked:
+                if record.id in seen or (record.parent or id_above(record)) not in seen:
+                    return False
+                seen.add(record.id)
+        return True
 
     def is_start(self, node: Record) -> bool:
         """Whether it names no node above it, nor a record that it compacts."""
@@ -143,6 +169,11 @@ class Replay:
     @property
     def goes_to_anthropic(self) -> bool:
         return not (self.last_reply and self.last_reply.flags & FOREIGN)
+
+
+def id_above(record: Record) -> str | None:
+    """Its parent's, or that of the record which it compacts."""
+    return record.group if record.kind is BOUNDARY and not record.parent else record.parent
 
 
 def last_thoughts(messages: list[Record]) -> list[Record]:

@@ -110,7 +110,7 @@ class ClaudeReplay(Replay):
             if records[at].id in wanted:
                 wanted.discard(records[at].id or "")
                 start = at
-        return records[start:]
+        return records[start:] if start else records
 
     def _skip_progress(self) -> None:
         above: dict[str | None, str | None] = {

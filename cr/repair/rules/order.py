@@ -13,7 +13,7 @@ from itertools import pairwise
 from operator import attrgetter
 
 from cr.model.record import BOUNDARY, DELIBERATE, HEADER, POINTER, SIDECHAIN, Kind, Record
-from cr.model.replay import Parents, Replay, cycles
+from cr.model.replay import Parents, Replay, cycles, id_above
 from cr.model.times import just_after, seconds
 from cr.model.transcript import Transcript
 from cr.repair.case import Case
@@ -61,21 +61,11 @@ def _is_in_order(replay: Replay) -> bool:
     if not replay.has_sound_ids:
         return False
     if replay.records is not replay.transcript.records:  # the client reads only the end
-        return _follow_their_parents(replay.transcript.records)
+        return replay.is_file_in_order
     roots = replay.loose_ends
-    above = ((root, replay.index.get(_above(root))) for root in roots[1:])
-    is_first_sound = not roots or not _above(roots[0]) or replay.is_start(roots[0])
+    above = ((root, replay.index.get(id_above(root))) for root in roots[1:])
+    is_first_sound = not roots or not id_above(roots[0]) or replay.is_start(roots[0])
     return is_first_sound and all(not up or up.rank < root.rank for root, up in above)
-
-
-def _follow_their_parents(records: list[Record]) -> bool:
-    seen: set[str | None] = {None}
-    for record in records:
-        if record.kind.is_linked:
-            if record.id in seen or (record.parent or _above(record)) not in seen:
-                return False
-            seen.add(record.id)
-    return True
 
 
 def _was_laid_out(replay: Replay) -> bool:
@@ -94,16 +84,12 @@ def _ends_at_the_newest(replay: Replay, nodes: dict[str, Record]) -> bool:
     return is_at_end and len(boundaries) == len(set(boundaries))
 
 
-def _above(record: Record) -> str | None:
-    return record.group if record.kind is BOUNDARY and not record.parent else record.parent
-
-
 def _link_across_turns(records: list[Record], nodes: dict[str, Record]) -> Record | None:
     """A record that stands before an older parent. Within one turn, healthy clients do that."""
     early = [
         (record, parent)
         for record in nodes.values()
-        if (parent := nodes.get(_above(record) or "")) and parent.rank > record.rank
+        if (parent := nodes.get(id_above(record) or "")) and parent.rank > record.rank
     ]
     prompts = [r.rank for r in records if r.is_prompt] if early else []
     for record, parent in reversed(early):
@@ -207,14 +193,14 @@ def _times(nodes: dict[str, Record]) -> dict[Record, str]:
     times |= {record: "" for record in salvaged if record.time in borrowed}
     for record in nodes.values():  # with no time and no parent, it goes by a child
         parent = nodes.get(record.parent or "")
-        if parent and not times[parent] and _above(parent) not in nodes:
+        if parent and not times[parent] and id_above(parent) not in nodes:
             times[parent] = times[record]
     return times
 
 
 def _keys(nodes: dict[str, Record], times: dict[Record, str]) -> dict[Record, _Key]:
     keys: dict[Record, _Key] = {}
-    parents = {r: nodes.get(_above(r) or "") for r in nodes.values()}
+    parents = {r: nodes.get(id_above(r) or "") for r in nodes.values()}
     # Where a link is broken anyway, one that points forward in both file and time may be too.
     is_damaged = any(r.parent and not parent for r, parent in parents.items()) or _loops(parents)
     for record in parents:
