@@ -1,4 +1,4 @@
-"""Mask secrets. All text is studied first, so that a value is masked before its first clue too."""
+"""Mask secrets. A value is masked everywhere in a session, also before its first clue."""
 
 import json
 import re
