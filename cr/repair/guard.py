@@ -91,15 +91,19 @@ class _Guard:
         return {record.id for record in (*self.transcript.records, *self.plan.removed)}
 
     def _twins(self, record: Record) -> list[bytes]:
-        """The lines that are sent and have its id, or its calls or results."""
-        names = [record.id, *record.calls, *record.results]
-        return [self.transcript.bytes_of(r) for n in names if n for r in self._by_name.get(n, ())]
+        """The lines that are sent and have its id or else its bytes, or its calls or results."""
+        found = (twin for name in self._names(record) for twin in self._by_name.get(name, ()))
+        return [*map(self.transcript.bytes_of, found)]
+
+    def _names(self, record: Record) -> tuple[str | int, ...]:
+        name = record.id or hash(self.transcript.bytes_of(record).strip())
+        return tuple(filter(None, (name, *record.calls, *record.results)))
 
     @cached_property
-    def _by_name(self) -> dict[str | None, list[Record]]:
-        found: dict[str | None, list[Record]] = {}
+    def _by_name(self) -> dict[str | int, list[Record]]:
+        found: dict[str | int, list[Record]] = {}
         for record in self.is_sent:
-            for name in (record.id, *record.calls, *record.results):
+            for name in self._names(record):
                 found.setdefault(name, []).append(record)
         return found
 
@@ -116,7 +120,9 @@ class _Guard:
         turns = [r for r in self.is_sent if r in was and r.kind.is_message and not r.results]
         for first, second in pairwise(turns):
             is_swapped = was[first] > was[second] and first.reply != second.reply
-            if is_swapped and first.time >= second.time:
+            # Without links, nothing else tells the order of lines that share a time.
+            is_tie = not self.plan.before.index and first.time == second.time != ""
+            if is_swapped and first.time >= second.time and not is_tie:
                 raise Refusal(f"the repair would swap lines {second.line} and {first.line}")
 
 

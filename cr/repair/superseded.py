@@ -26,7 +26,8 @@ class Superseded:
 
     def __contains__(self, record: Record) -> bool:
         if not self.plan.after.index:  # no tree, so no branches
-            return self._compaction_came_to_light and self._is_above_the_compaction(record)
+            is_hidden = self._compaction_came_to_light or self._stood_below_its_time(record)
+            return is_hidden and self._is_above_the_compaction(record)
         kept = self.tree.nodes.get(record.id or "")
         if not kept or record in self._renamed:  # a compaction may keep it by its lost id
             return False
@@ -35,6 +36,12 @@ class Superseded:
         if self._compaction_came_to_light and self._is_cut_off_above_the_compaction(kept):
             return True
         return "" < record.time <= self.newest and self._was_rewound(kept)
+
+    def _stood_below_its_time(self, record: Record) -> bool:
+        """Below the client's own compaction, though it was written no later."""
+        boundary = self.plan.after.boundary
+        is_older = boundary and "" < record.time <= boundary.time
+        return bool(boundary and is_older and self._was_in_the_file(boundary))
 
     def _is_cut_off_above_the_compaction(self, record: Record) -> bool:
         """A broken link among the compacted turns hides that they lead to it, but times do not."""

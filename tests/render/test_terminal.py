@@ -133,3 +133,16 @@ def test_a_check_of_deleted_sessions_says_that_they_are(cr):
     report = f'{{"path": "/gone.jsonl", "session": "{SESSION}", "kind": "deleted"}}'
     result = cr("check", stdin=report)
     assert (result.status, result.out) == (0, "") and "the session was deleted" in result.err
+
+
+def test_the_advice_for_several_named_sessions_repairs_those(path):
+    other = put(path.read_bytes(), "copy.jsonl", "elsewhere")
+    assert "the same command with | cr-fix" in on_terminal(f"cr-check {path} {other}")
+    assert "2 sessions: 2 fixed" in on_terminal(f"cr-check {path} {other} | cr-fix")
+
+
+def test_a_restored_copy_from_before_a_repair_says_so(cr, path):
+    cr("fix", path)
+    path.unlink()
+    screen = on_terminal(f"cr-backup --restore {SESSION}")
+    assert f"To repair it again:\n    cr-fix {SESSION}\n" in screen

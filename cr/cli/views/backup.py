@@ -61,6 +61,9 @@ def lines(report: Json, is_alone: bool) -> Iterator[Line]:
     elif report.get("command") and action == "restored":
         yield "", "  Its database no longer knew it, so it is now a file. Import it with:"
         yield "run", f"    {report['command']}"
+    elif action == "restored" and report["reason"] == "repair" and not report.get("replaced"):
+        yield "", "  No copy was made since that repair. To repair it again:"
+        yield "run", f"    {shell_command(['cr-fix', target_of(report)])}"
     elif report.get("replaced") and is_alone:
         yield "dim", "  What was there is kept. To go back to it:"
         yield "run", f"    {shell_command(['cr-backup', '--restore', report['replaced']])}"

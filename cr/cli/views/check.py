@@ -81,7 +81,7 @@ def summary(tally: Counter[str]) -> Iterator[Line]:
         if tally["broken"]:
             yield "run", "Then repair the rest with: cr-scan | cr-fix"
     elif tally["broken"] > 1:
-        yield "run", "Repair them all with: cr-scan | cr-fix"
+        yield "run", "To repair them all, run the same command with | cr-fix at its end."
 
 
 def outcome(report: Json) -> str:

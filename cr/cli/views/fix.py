@@ -44,6 +44,9 @@ _ASKED = {
 def lines(report: Json, is_alone: bool) -> Iterator[Line]:
     action = report["action"]
     if action in ("failed", "refused"):
+        if is_alone and report.get("error", "").startswith("the repair would"):
+            yield "", "Nothing was written. To start afresh from a briefing of the session:"
+            yield "run", f"  {shell_command(['cr-export', '-f', 'handoff', target_of(report)])}"
         return
     if "undone" in report:
         yield from _undo_lines(report)
@@ -88,7 +91,7 @@ def _repair_lines(report: Json, is_alone: bool) -> Iterator[Line]:
         if count := plan["recovered"]:
             is_split = any(change["code"] == "mixed-sessions" for change in report["changes"])
             back = f"{'came' if is_done else 'would come'} back"
-            back += ", counting the sessions that are split off" * is_split
+            back += ", here or in a session that is split off" * is_split
             yield "", f"  {plural(count, 'message')} {back}."
         was, now = plan["replayed"]
         sends = "now sends" if is_done else "would send"

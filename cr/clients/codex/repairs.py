@@ -1,6 +1,6 @@
 """What Codex gets past, and the rules for its rollouts."""
 
-from cr.clients.codex import listing, refusals, size, structure
+from cr.clients.codex import listing, order, refusals, size, structure
 from cr.clients.codex.editor import CodexEditor
 from cr.clients.codex.replay import CodexReplay
 from cr.model.transcript import Transcript
@@ -28,9 +28,10 @@ REPAIRS = Repairs(
     structure=[
         structure.no_branches,
         shared.line_rules,
+        order.scrambled_lines,
         structure.header,
         structure.mixed_threads,
-        structure.duplicate_lines,
+        order.duplicate_lines,
         structure.missing_ordinals,
         structure.fork_base,
     ],

@@ -1,7 +1,6 @@
 """The header, the ordinals, and a fork's tie to its parent."""
 
 import os
-from collections import Counter
 from collections.abc import Iterator
 from itertools import takewhile
 
@@ -9,7 +8,6 @@ from cr.clients.codex import lineage, picker, screen
 from cr.clients.codex.editor import record_like
 from cr.clients.codex.items import payload_of
 from cr.clients.codex.places import find_rollout, home_of
-from cr.clients.codex.refusals import is_refused
 from cr.errors import Trouble
 from cr.model.record import DAMAGED, HEADER, Record
 from cr.model.transcript import derived_id
@@ -20,7 +18,8 @@ from cr.storage.lines import Json, encode, string
 from cr.storage.session import is_uuid
 
 
-def _own(case: Case) -> list[Record]:
+def own_records(case: Case) -> list[Record]:
+    """Without those that a fork inherits."""
     records = case.transcript.records
     return [record for record in records if record.line] if case.transcript.inherited else records
 
@@ -38,7 +37,7 @@ def no_branches(case: Case) -> list[Finding]:
 
 
 def header(case: Case) -> Iterator[Finding]:
-    transcript, own = case.transcript, _own(case)
+    transcript, own = case.transcript, own_records(case)
     headers = [record for record in own if record.kind is HEADER]
     junk = list(takewhile(lambda record: record.kind is DAMAGED, own))
     said = [r for r in own[len(junk) :][:20] if transcript.bytes_of(r).strip()] or own
@@ -82,7 +81,7 @@ def _new_header(case: Case, first: list[Record]) -> Json:
 
 
 def mixed_threads(case: Case) -> Iterator[Finding]:
-    own = _own(case)
+    own = own_records(case)
     threads = [*dict.fromkeys(record.session for record in own if record.kind is HEADER)]
     if len(threads) > 1 and "mixed-sessions" not in case.applied:
         kept = case.transcript.session if case.transcript.session in threads else threads[0]
@@ -91,26 +90,11 @@ def mixed_threads(case: Case) -> Iterator[Finding]:
         yield Finding("mixed-sessions", parts[0][0], edits, takes_out=parts)
 
 
-def duplicate_lines(case: Case) -> Iterator[Finding]:
-    """Lines without ordinals can be alike by chance, and the client sends those twice unharmed."""
-    transcript, own = case.transcript, _own(case)
-    numbered = [record for record in own if record.id]
-    counts = Counter(record.id for record in numbered)
-    seen = set()
-    for record in numbered if len(counts) < len(numbered) else ():
-        if counts[record.id] > 1:
-            digest = record.id, hash(transcript.bytes_of(record).strip())
-            if digest in seen:
-                note = not is_refused(case)
-                yield Finding("duplicate-lines", record, [Drop(record)], note=note, drops=[record])
-            seen.add(digest)
-
-
 def missing_ordinals(case: Case) -> Iterator[Finding]:
     record, data = _header(case)
     if payload_of(data).get("history_mode") != "paginated":
         return
-    own, last = _own(case), -1
+    own, last = own_records(case), -1
     if all(record.id for record in own):
         return
     ceilings, ceiling = {}, float("inf")  # the next ordinal that a line already has

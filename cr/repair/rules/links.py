@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import pairwise
 
 from cr.model.record import (
     ASSISTANT,
     BOUNDARY,
     DELIBERATE,
+    LINK,
     POINTER,
     SIDECHAIN,
     SUMMARY,
@@ -132,6 +134,18 @@ def broken_links(case: Case) -> Iterator[Finding]:
             yield Finding(code, record, [Link(record, parent.id)], note=is_harmless)
         elif code == "parent-cycle":
             yield Finding(code, record, [Link(record, None)])
+        elif "line-order" in case.applied and (notice := _opening_notice(replay, record)):
+            yield Finding(code, record, [Link(record, notice.id)])
+
+
+def _opening_notice(replay: Replay, record: Record) -> Record | None:
+    """The last of those before a lost first prompt. A resume sent them while they stood last."""
+    for above, below in pairwise(replay.parents):
+        if above.kind is not LINK or above.session != record.session:
+            break
+        if below is record and record.parent:
+            return above
+    return None
 
 
 def _breaks(case: Case) -> dict[Record, str]:
@@ -190,11 +204,16 @@ def _accidental_roots(case: Case) -> set[Record]:
     first: dict[str | None, Record] = {}  # by session, the first reply and the latest
     last: dict[str | None, Record] = {}
     roots: list[Record] = []  # since the latest reply
+    root_ids: set[str | None] = set()
     is_rewound = is_prompted = False
     for record in replay.records:
         is_rewound |= record.kind is POINTER and bool(record.flags & DELIBERATE)
         if not record.kind.is_node or record.flags & SIDECHAIN:
             continue
+        if record.parent is None and record.id:
+            if record.id in root_ids:  # a repeated line starts nothing
+                continue
+            root_ids.add(record.id)
         session = record.session
         # A prompt that is older than the reply above it was written first, and moved since.
         is_moved = record.is_prompt and session in last and "" < record.time < last[session].time

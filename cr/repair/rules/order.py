@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 from operator import attrgetter
 
-from cr.model.record import BOUNDARY, DELIBERATE, HEADER, POINTER, SIDECHAIN, Kind, Record
-from cr.model.replay import Parents, Replay, cycles, id_above
+from cr.model.record import BOUNDARY, DELIBERATE, HEADER, LINK, POINTER, SIDECHAIN, Kind, Record
+from cr.model.replay import Parents, Replay, cycles, descendants, id_above
 from cr.model.times import just_after, seconds
 from cr.model.transcript import Transcript
 from cr.repair.case import Case
@@ -203,6 +203,9 @@ def _keys(nodes: dict[str, Record], times: dict[Record, str]) -> dict[Record, _K
     parents = {r: nodes.get(id_above(r) or "") for r in nodes.values()}
     # Where a link is broken anyway, one that points forward in both file and time may be too.
     is_damaged = any(r.parent and not parent for r, parent in parents.items()) or _loops(parents)
+    # But healthy clients stamp some notices and opening commands earlier than their parents.
+    start = min((r for r in parents if r.parent is None), key=times.__getitem__, default=None)
+    rooted = set(descendants(start, parents)) if start and is_damaged else set()
     for record in parents:
         trail: dict[Record, None] = {}
         above: Record | None = record
@@ -210,7 +213,7 @@ def _keys(nodes: dict[str, Record], times: dict[Record, str]) -> dict[Record, _K
             trail[below := above] = None
             above = parents[below]
             is_forward = above and above.rank > below.rank and times[above] > times[below] > ""
-            if is_forward and is_damaged:
+            if is_forward and is_damaged and below.kind is not LINK and below not in rooted:
                 above = None
         time, steps = keys.get(above, ("", 0)) if above else ("", 0)
         for below in reversed(trail):

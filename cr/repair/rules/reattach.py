@@ -14,7 +14,7 @@ from cr.model.replay import Parents, Replay
 
 
 def reattached(replay: Replay, broken: Iterable[Record], chains_results: bool) -> Parents:
-    """The replay's parents, with a new one for each broken record; None if nothing precedes it."""
+    """The replay's parents, with a new one for each broken record; None if no message precedes."""
     return _Reattacher(replay, set(broken), chains_results).run()
 
 
