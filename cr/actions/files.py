@@ -101,7 +101,7 @@ def _state(path: str, file: FileHistory, wanted: Selection) -> Json | None:
     why = content.why_partial()
     if not content.ends and _ON_WINDOWS.match(path) and len(content.lines) > 1:
         why = why or contents.UNKNOWN_BYTES  # there LF is no more likely than CRLF
-    # Glimpses of a file are handed out only if it is asked for by name.
+    # A file that was only read, and only in part, is handed out only if it is asked for by name.
     if why and not (file.is_changed or wanted.names):
         return state | {"content": None, "ends": content.ends}
     try:

@@ -78,7 +78,7 @@ class Passages:
                     yield 0, self._of(feed.add(part.lines()))
 
     def _by_itself(self, part: Section) -> tuple[int, Any]:
-        """Its number of lines, and its result. 0 if it must be read again, as after an error."""
+        """Its number of lines, and its result. No lines means: read it again, in its turn."""
         feed = self._feed()
         try:
             result = self._of(feed.add(part.lines()))

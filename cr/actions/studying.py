@@ -15,7 +15,8 @@ class Study:
     def __init__(self, source: Source, mask: Mask) -> None:
         self.source, self.mask, self._seams = source, mask, Seams()
 
-    def search(self, stream: Stream) -> Searched:
+    @staticmethod
+    def search(stream: Stream) -> Searched:
         """Of a stream that has collected its `texts`."""
         return searched(stream.texts or [])
 

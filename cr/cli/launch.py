@@ -65,7 +65,7 @@ def launch(name: str) -> NoReturn:
     # Once glibc has freed a block this large, it keeps freed memory for reuse. Otherwise it hands
     # back each chunk of a file, and getting it again takes longer than reading into it.
     bytes(4 << 20)
-    sys.setrecursionlimit(5000)  # for the json module, to reach the depth that orjson does
+    sys.setrecursionlimit(5000)  # to walk through the deepest record that is accepted
     # If one is closed, the next file to be opened would get its number, and its output.
     sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115

@@ -67,7 +67,10 @@ class Replay:
 
     @cached_property
     def is_tangled(self) -> bool:
-        """False for one whole tree of one session, in which each node stands below its parent."""
+        """False for one tree of one session, in which each node stands below its parent.
+
+        Its root is the conversation's start, or a compaction that is in its place in the file.
+        """
         ends, sessions = self.loose_ends, {record.session for record in self.parents}
         if len(ends) != 1 or len(sessions) > 1 or not self.has_sound_ids:
             return True
@@ -76,7 +79,7 @@ class Replay:
         if self.records is not self.transcript.records:  # the client reads only the end
             is_own = root.session == self.transcript.session
             return not (is_compaction and is_own and self.is_file_in_order)
-        if is_compaction and root.group:  # what it compacts must not stand below it
+        if is_compaction and root.group:  # it is the first node, so a record that it names is late
             return root.group in [record.id for record in self.records]
         return not self.is_start(root)
 

@@ -42,7 +42,6 @@ def counts_in_words(counts: Json) -> str:
     left_out = [f"{tools:,} tool calls and results (--tools adds them)"] * bool(tools)
     left_out += [f"{plural(media, 'image')} or other base64 data"] * bool(media)
     words = f"{'; '.join(read)}." + f" Left out: {', '.join(left_out)}." * bool(left_out)
-    words += f" {plural(empty, 'record')} held nothing {'else ' * bool(left_out)}to show." * bool(
-        empty
-    )
+    if empty:
+        words += f" {plural(empty, 'record')} held nothing {'else ' * bool(left_out)}to show."
     return f"{words} {secrets}" if "secrets" in counts else words

@@ -36,7 +36,9 @@ class Mask:
             if secret not in self.secrets:
                 self.secrets[secret], self._starts = None, None
                 for text in _spellings(secret.after + secret.value):
-                    self._spelled.setdefault(text, secret)
+                    known = self._spelled.setdefault(text, secret)
+                    if known.part_of and secret.part_of.startswith(known.part_of):
+                        self._spelled[text] = secret  # more of the same key has come to light
                     self._ends.add(text[-_START:])
                     lengths = self._lengths.get(text[:_START], ())
                     self._lengths[text[:_START]] = sorted({*lengths, len(text)}, reverse=True)

@@ -31,7 +31,8 @@ class Seams:
         if not start:
             return found
         self._before = (before + b"\n" + end)[-LONGEST_KEY:]
-        if b"-----BEGIN" not in before:  # then a few whole lines on each side are enough
+        may_hold_a_key = b"-----BEGIN" in before or b"\x1b" in before  # colours can split that word
+        if not may_hold_a_key:  # then a few whole lines on each side are enough
             before = before[before.rfind(b"\n", 0, -_REACH) + 1 :]
             start = start[:_REACH] + start[_REACH:].partition(b"\n")[0]
         return found + _found_in(before + b"\n" + start) if before else found

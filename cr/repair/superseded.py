@@ -26,28 +26,26 @@ class Superseded:
 
     def __contains__(self, record: Record) -> bool:
         if not self.plan.after.index:  # no tree, so no branches
-            is_hidden = self._compaction_came_to_light or self._stood_below_its_time(record)
+            is_hidden = self._compaction_came_to_light or self._stood_below_a_later_one(record)
             return is_hidden and self._is_above_the_compaction(record)
         kept = self.tree.nodes.get(record.id or "")
         if not kept or record in self._renamed:  # a compaction may keep it by its lost id
             return False
         if kept in self.history:
             return self._compaction_came_to_light and self._is_above_the_compaction(kept)
-        if self._compaction_came_to_light and self._is_cut_off_above_the_compaction(kept):
+        # A broken link among the compacted turns hides that they lead to it, but times do not.
+        if self._compaction_came_to_light and self._is_older_than_the_compaction(kept):
             return True
         return "" < record.time <= self.newest and self._was_rewound(kept)
 
-    def _stood_below_its_time(self, record: Record) -> bool:
-        """Below the client's own compaction, though it was written no later."""
-        boundary = self.plan.after.boundary
-        is_older = boundary and "" < record.time <= boundary.time
-        return bool(boundary and is_older and self._was_in_the_file(boundary))
+    def _stood_below_a_later_one(self, record: Record) -> bool:
+        """Whether it was sent from below a compaction that the client wrote no earlier."""
+        mark = self.plan.after.boundary
+        return bool(mark and "" < record.time <= mark.time and self._was_in_the_file(mark))
 
-    def _is_cut_off_above_the_compaction(self, record: Record) -> bool:
-        """A broken link among the compacted turns hides that they lead to it, but times do not."""
-        boundary = self.plan.after.boundary
-        is_older = boundary and "" < record.time < boundary.time
-        return bool(boundary and is_older and record.session == boundary.session)
+    def _is_older_than_the_compaction(self, record: Record) -> bool:
+        mark = self.plan.after.boundary
+        return bool(mark and "" < record.time < mark.time and record.session == mark.session)
 
     @cached_property
     def _compaction_came_to_light(self) -> bool:

@@ -20,13 +20,14 @@ _expected = 0
 
 
 def every_field(lines: list[bytes]) -> list[Any]:
-    """Refuses long lines, since jiter ends the process if it runs out of memory."""
+    """Leaves long lines to the next decoder, since jiter can abort if it runs out of memory."""
     if max(map(len, lines)) > _LONGEST:
         raise ValueError
     try:
         return [from_json(line, allow_inf_nan=False, cache_mode="keys") for line in lines]
     except BaseException as error:
-        if type(error).__name__ == "PanicException":  # it cannot be imported
+        # Its other way to run out of memory is this exception, which no module exports.
+        if type(error).__name__ == "PanicException":
             raise MemoryError from None
         raise
 

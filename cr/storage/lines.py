@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import count
+from itertools import accumulate, count
 from typing import IO, Any
 
 from cr.errors import Trouble
@@ -86,10 +86,19 @@ def _strictly(number: int, line: bytes) -> Any:
 def _check_limits(number: int, line: bytes, complaint: str) -> None:
     if len(line) == MAX_LINE:
         raise Trouble(f"line {number}: longer than the limit of {MAX_LINE >> 20} MiB")
-    if "depth" in complaint or "recursion" in complaint:
+    if "depth" in complaint or "recursion" in complaint or _is_too_deep(line):
         raise Trouble(f"line {number}: nested deeper than the limit of {MAX_DEPTH} levels")
     if "memory" in complaint:
         raise MemoryError
+
+
+def _is_too_deep(line: bytes) -> bool:
+    """Of a line that orjson has refused before it got that far. The json module has no limit."""
+    if line.count(b"[") + line.count(b"{") <= MAX_DEPTH:
+        return False
+    # A torn line can start inside a string. There a bracket after a letter is text, as in colours.
+    brackets = re.sub(rb'"(?:[^"\\]++|\\.)*+"?|[^][{}"]++|(?<=\w)[\[{]', b"", line)
+    return max(accumulate(1 if sign in b"[{" else -1 for sign in brackets), default=0) > MAX_DEPTH
 
 
 def parse(line: bytes) -> Json | None:

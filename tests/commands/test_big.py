@@ -213,3 +213,25 @@ def test_a_line_too_long_for_the_memory_costs_no_other_session(cr, content):
     done = cr.sh(f"ulimit -v 70000; cr-check --jobs 1 {talk.save()} {Talk(1).save()}")
     assert [report["status"] for report in done.reports] == ["unreadable", "ok"]
     assert "not enough memory" in done.err
+
+
+@pytest.mark.parametrize("spoil", [b"\0{", b'{"bad":"\xff",'])
+@pytest.mark.parametrize("command", ["fix", "export"])
+def test_the_limit_of_depth_holds_for_a_damaged_line(cr, spoil, command):
+    talk = Talk(1)
+    talk.reply(talk.call(nested="HERE"))
+    *lines, last = talk.dump().splitlines(keepends=True)
+    path, damaged = talk.save(), b"".join(lines) + spoil + last[1:]
+    path.write_bytes(damaged.replace(b'"HERE"', b"[" * 8000 + b"]" * 8000))
+    assert f"line {len(talk.records)}: nested deeper than the limit" in cr(command, path).err
+    path.write_bytes(damaged.replace(b"HERE", b"[" * 8000))  # in a string they are only text
+    assert cr(command, path).status == 0
+
+
+def test_colours_in_a_line_that_lost_its_start_are_no_nesting(cr):
+    talk = Talk(1)
+    talk.use(talk.call(), "\x1b[0mcolour" * 2000)
+    talk.turn()
+    path, lines = talk.save(), talk.dump().splitlines(keepends=True)
+    path.write_bytes(b"".join(line[max(line.find(b"colour"), 0) :] for line in lines))
+    assert cr("fix", path).report["action"] == "fixed"

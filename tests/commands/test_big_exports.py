@@ -112,3 +112,13 @@ def test_a_secret_is_found_across_a_cut(cr, way, format):
         talk.user(value)
     out = cr.after(way, "export", "--format", format, talk.save()).out
     assert "Zq8x7" not in out and "MIIEvQ" not in out and "masked" in out
+
+
+@pytest.mark.parametrize("word", ["BEGIN", "\x1b[01;31m\x1b[KBEGIN\x1b[m\x1b[K"])
+def test_a_key_in_two_passages_is_one_secret(cr, word):
+    talk = Talk()
+    key = [f"{'MIIEvQIBADANBgkqhkiG9w0BAQEFAASC' * 2}{number}" for number in range(26)]
+    talk.user("\n".join([f"-----{word} PRIVATE KEY-----", *key[:13]]), padding="x" * 300_000)
+    talk.user("\n".join(key[13:]))
+    done = cr("export", "--format", "markdown", talk.save())
+    assert "MIIEvQ" not in done.out and "1 secret masked" in done.err

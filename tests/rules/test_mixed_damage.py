@@ -278,3 +278,33 @@ def test_a_command_that_is_older_than_its_caveat_keeps_its_place(cr):
     cr.mends(path := spoilt(talk, lambda lines: lines[::-1]), "line-order")
     parents = [record["parentUuid"] for record in load(path)[1:4]]
     assert parents == [record["uuid"] for record in talk.records[:3]]
+
+
+@pytest.mark.parametrize("broken", [-2, -4], ids=["next prompt", "first copy"])
+def test_a_broken_link_keeps_the_turns_that_a_compaction_wrote_again(cr, broken):
+    talk = Talk(2)
+    talk.turn(0)
+    kept = talk.records[-2:]
+    talk.compact()
+    for record in kept:
+        talk.records.append(record | {"parentUuid": talk.leaf})
+        talk.leaf = record["uuid"]
+    talk.turn(0)
+    whole = markers(cr.sent(talk.save()))
+    talk.records[broken]["parentUuid"] = "gone"
+    cr.mends(path := talk.save(), "dangling-parent")
+    assert markers(cr.sent(path)) == whole
+
+
+@pytest.mark.parametrize("end", [0, -1], ids=["head", "tail"])
+def test_kept_turns_come_back_when_one_end_of_them_is_lost(cr, end):
+    talk = Talk(2)
+    for _ in range(3):
+        talk.turn(0)
+    kept = talk.records[-4:]
+    talk.compact(kept, listed=False)
+    talk.turn(0)
+    whole = markers(cr.sent(talk.save()))
+    talk.records.remove(kept[end])
+    cr.mends(path := talk.save(), "broken-segment")
+    assert markers(cr.sent(path)) == [m for m in whole if m not in markers(str(kept[end]))]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from cr.clients.claude.editor import BOUNDARY_METADATA, line_before, new_boundary, new_summary
-from cr.clients.claude.replay import ClaudeReplay, replay_of
+from cr.clients.claude.replay import ClaudeReplay, Segment, replay_of
 from cr.model.record import BOUNDARY, LINK, SIDECHAIN, SUMMARY, Record
 from cr.model.replay import chain_to
 from cr.model.tree import Tree
@@ -95,12 +95,26 @@ def broken_segment(case: Case) -> Iterator[Finding]:
         return
     if not segment.listed:
         first_copies = {r.id: r for r in reversed(case.transcript.records)}
-        span = [r for r in replay.index.values() if held[0].rank <= r.rank <= held[-1].rank]
+        first, last = _ends_of_span(replay, segment, held)
+        span = [r for r in replay.index.values() if first.rank <= r.rank <= last.rank]
         held = [r for r in span if r in held or first_copies[r.id] is r]
     data = case.transcript.own_data(boundary)
     data["compactMetadata"] = _preserving(mapping(data["compactMetadata"]), held, anchor)
     edits = [Link(r, above.id) for above, r in pairwise(held) if replay.parents[r] is not above]
     yield Finding(code, boundary, [SetData(boundary, data), *edits])
+
+
+def _ends_of_span(
+    replay: ClaudeReplay, segment: Segment, held: list[Record]
+) -> tuple[Record, Record]:
+    """Where its head or its tail is lost, the next record inside it stands in."""
+    boundary, first, last = replay.last_boundary, held[0], held[-1]
+    above = [r for r in replay.index.values() if boundary and r.rank < boundary.rank]
+    if segment.head not in replay.index:
+        first = next((r for r in above if r.parent == segment.head and r.rank < first.rank), first)
+    if segment.tail not in replay.index and boundary and boundary.group == segment.tail:
+        last = next((r for r in reversed(above) if not r.flags & SIDECHAIN), last)
+    return first, last
 
 
 def _preserving(metadata: Json, held: list[Record], anchor: str) -> Json:
@@ -123,6 +137,9 @@ def bypassed_compaction(case: Case) -> Iterator[Finding]:
     if not boundary or not replay.leaf or replay.boundary is boundary:
         return
     first_copies = {r.id: r for r in reversed(records) if r.kind.is_node}
+    top = replay.path[0]
+    if top.rank > boundary.rank and top.parent and top.parent not in first_copies:
+        return  # once that link is mended, the chain may well lead to the boundary
     fresh = [r for r in replay.path if r.rank > boundary.rank and first_copies[r.id] is r]
     origin = first_copies.get(fresh[0].parent) if fresh and fresh[0].parent else None
     if not origin or origin.rank > boundary.rank:

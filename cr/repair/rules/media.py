@@ -30,7 +30,7 @@ MANY_IMAGES, MAX_SIDE_AMONG_MANY = 20, 2000
 # How each kind of image starts, and what shows that it is whole.
 _FORMATS = {
     "image/png": (b"\x89PNG\r\n\x1a\n", b"IEND"),
-    "image/jpeg": (b"\xff\xd8", b"\xff\xd9"),
+    "image/jpeg": (b"\xff\xd8\xff", b"\xff\xd9"),
     "image/gif": (b"GIF8", b";"),
     "image/webp": (b"RIFF", b"WEBP"),
 }

@@ -9,7 +9,7 @@ rather the last of the notices that hang from that message. A parallel result go
 
 from collections.abc import Iterable, Iterator
 
-from cr.model.record import ASSISTANT, LINK, SIDECHAIN, UNKNOWN, Record
+from cr.model.record import ASSISTANT, BOUNDARY, LINK, SIDECHAIN, UNKNOWN, Record
 from cr.model.replay import Parents, Replay
 
 
@@ -34,12 +34,22 @@ class Roots:
         return record
 
 
+def _places(records: list[Record]) -> dict[Record, int]:
+    """A repeated record belongs where it first stood, unless a compaction has written it again."""
+    places = {}
+    first: dict[str | int, int] = {}
+    for record in records:
+        if record.kind is BOUNDARY and record.id not in first:
+            first = {}
+        if record.kind.is_node:
+            places[record] = first.setdefault(record.id or record.rank, record.rank)
+    return places
+
+
 class _Reattacher:
     def __init__(self, replay: Replay, broken: set[Record], chains_results: bool) -> None:
         self.index, self.broken, self.chains_results = replay.index, broken, chains_results
-        # A record that was written again still belongs where it first stood.
-        first = {r.id: r.rank for r in reversed(replay.records) if r.kind.is_node and r.id}
-        self.nodes = sorted(replay.parents, key=lambda r: first.get(r.id or "", r.rank))
+        self.nodes = sorted(replay.parents, key=_places(replay.records).__getitem__)
         self.unknown = {r.id: r for r in replay.records if r.kind is UNKNOWN}
         self.calls = {call: r for r in self.nodes for call in r.calls}
         self.parents = replay.parents | dict.fromkeys(broken)
