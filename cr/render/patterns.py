@@ -47,7 +47,7 @@ def long_words(data: bytes, signs: bytes) -> Iterator[tuple[int, int]]:
     """Where twenty or more letters, digits and `signs` stand in a row."""
     shape = translate(data, _shapes(signs)) + b" "
     end = 0
-    while (start := find(shape, _LONG_WORD, end)) >= 0:
+    while (start := shape.find(_LONG_WORD, end)) >= 0:
         end = shape.find(32, start)
         yield start, end
 

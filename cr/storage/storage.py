@@ -95,8 +95,9 @@ class FileStorage(Storage):
 
         with Draft(self.path) as draft:
             self.check_writable(seen)
-            draft.write(pieces)
-            before_swap(draft.file)
+            draft.add(pieces)
+            before_swap(draft.file)  # while the disk is at work
+            draft.sync()
             draft.copy_owner_and_mode(seen)
             # A second later: the picker's order stays, and sync tools still notice.
             os.utime(draft.path, ns=(seen.st_atime_ns, seen.st_mtime_ns + 10**9))

@@ -106,6 +106,10 @@ class Draft:
             self.file.close()
 
     def write(self, pieces: Iterable[bytes]) -> None:
+        self.add(pieces)
+        self.sync()
+
+    def add(self, pieces: Iterable[bytes]) -> None:
         sent = self.file.tell()
         for piece in pieces:
             self.file.write(piece)
@@ -114,6 +118,8 @@ class Draft:
                 os.posix_fadvise(self.file.fileno(), sent, end - sent, os.POSIX_FADV_DONTNEED)
                 sent = end
         self.file.flush()
+
+    def sync(self) -> None:
         if self.is_durable:
             _sync(self.file.fileno())
 

@@ -2,6 +2,7 @@
 
 import sqlite3
 import uuid
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import orjson
@@ -80,7 +81,7 @@ def codex(home, megabytes):
     """One turn of a recorded rollout, with a long output, again and again."""
     sample = Path(__file__).parents[1] / "samples/codex/0.177.4/tools.jsonl"
     records = [*map(orjson.loads, sample.read_bytes().splitlines())]
-    turn = records[23:41]
+    turn, began = records[23:41], datetime.fromisoformat(records[-1]["timestamp"])
     output = next(r["payload"] for r in turn if r["payload"].get("type") == "function_call_output")
     output["output"] += " lorem ipsum" * 800
     counts = [r["payload"]["info"] for r in turn if r["payload"].get("type") == "token_count"]
@@ -94,6 +95,7 @@ def codex(home, megabytes):
             for info in counts:  # as in the other clients' sessions, usage grows
                 info["last_token_usage"]["input_tokens"] = 20_000 + count * 20 % 200_000
             for record in turn:
-                line = orjson.dumps(record | {"ordinal": count}) + b"\n"
+                time = (began + timedelta(seconds=count)).strftime("%Y-%m-%dT%H:%M:%S.000Z")
+                line = orjson.dumps(record | {"timestamp": time, "ordinal": count}) + b"\n"
                 file.write(line.replace(b':"call_', b':"call_%d' % ((count - len(records)) // 18)))
                 count += 1

@@ -47,7 +47,7 @@ def main(mode, at, victim, name, *arguments):
 
         return call
 
-    def write(draft, pieces, write=cr.storage.writes.Draft.write):
+    def write(draft, pieces, write=cr.storage.writes.Draft.add):
         def halves():
             for piece in pieces:
                 draft.file.write(piece[: len(piece) // 2])
@@ -65,7 +65,7 @@ def main(mode, at, victim, name, *arguments):
 
     connect = sqlite3.connect
     sqlite3.connect = lambda *args, **keywords: connect(*args, **keywords, factory=Connection)
-    cr.storage.writes.Draft.write = write
+    cr.storage.writes.Draft.add = write
     for function in STEPS:
         setattr(os, function, sabotaged(getattr(os, function)))
     status = cr.cli.launch.run(name, list(arguments))

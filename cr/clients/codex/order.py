@@ -34,10 +34,8 @@ def scrambled_lines(case: Case) -> Iterator[Finding]:
 
 def duplicate_lines(case: Case) -> Iterator[Finding]:
     own, replay = own_records(case), case.replay
-    numbers = [record.id for record in own if record.id]
-    if len(set(numbers)) == len(numbers) and not _steps_back(own):
+    if not (repeats := _repeats(case.transcript, own)):
         return
-    repeats = _repeats(case.transcript, own)
     # With an older copy at its end, a resume goes on from an old turn or an old compaction.
     if replay.leaf in repeats:
         is_set_back = any(record.time > replay.leaf.time for record in own)
@@ -50,6 +48,10 @@ def duplicate_lines(case: Case) -> Iterator[Finding]:
 
 def _repeats(transcript: Transcript, own: list[Record]) -> dict[Record, None]:
     """Without an ordinal, lines of one moment can be alike by chance."""
+    if not (_steps_back(own) or _has_twice([record.id for record in own if record.id])):
+        return {}
+    if not _has_twice([(r.id, r.time, r.size) for r in own if r.id or r.time]):
+        return {}
     moments: dict[int, int] = {}
     repeats: dict[Record, None] = {}
     moment, last_time = 0, ""
@@ -61,6 +63,10 @@ def _repeats(transcript: Transcript, own: list[Record]) -> dict[Record, None]:
             repeats[record] = None
         moments.setdefault(digest, moment)
     return repeats
+
+
+def _has_twice(values: list[object]) -> bool:
+    return len(set(values)) < len(values)
 
 
 def _time_of(transcript: Transcript, record: Record) -> str:
