@@ -94,7 +94,8 @@ def apply(replay: Replay, editor: Editor, edits: Iterable[Edit]) -> list[Record]
         batch.add(edit)
     if batch.places:
         transcript.records = _arranged(transcript.records, batch.places)
-        if overtaken := _overtaken_copies(transcript.records, batch.places):
+        is_tree = isinstance(editor, TreeEditor)  # elsewhere different records may share an id
+        if is_tree and (overtaken := _overtaken_copies(transcript.records, batch.places)):
             transcript.records = _arranged(transcript.records, overtaken)
     gone = batch.dropped | batch.removed
     if batch.removed and isinstance(editor, TreeEditor):

@@ -82,3 +82,14 @@ def test_the_same_words_twice_in_one_moment_both_stay(cr):
         thread.say(role, "Go on")
     cr.mends(thread.save(list.reverse), "line-order")
     assert cr.sent(thread.path).count("Go on") == 4
+
+
+def test_where_ordinals_were_used_again_times_decide(cr):
+    thread = Rollout()
+    for record in thread.records[thread.at(9) :]:
+        record["ordinal"] -= 20
+        record["timestamp"] = "2030" + record["timestamp"][4:]
+    whole = thread.save().read_bytes()
+    cr.leaves(thread.path)
+    cr.mends(thread.save(list.reverse), "line-order")
+    assert thread.path.read_bytes() == whole

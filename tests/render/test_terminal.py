@@ -1,8 +1,10 @@
 """The commands on an 80-column terminal."""
 
 import os
+import sys
 
 import pytest
+import wrong_rules
 from talk import OTHER, SESSION, Talk, put
 from terminal import on_terminal
 
@@ -146,3 +148,10 @@ def test_a_restored_copy_from_before_a_repair_says_so(cr, path):
     path.unlink()
     screen = on_terminal(f"cr-backup --restore {SESSION}")
     assert f"To repair it again:\n    cr-fix {SESSION}\n" in screen
+
+
+def test_a_refused_repair_names_a_way_out(path):
+    program = f"{sys.executable} {wrong_rules.__file__} removes_a_prompt {Talk(3).save()}"
+    screen = on_terminal(program)
+    assert "the repair would lose" in screen and "Nothing was written" in screen
+    assert f"  cr-export -f handoff {SESSION}\n" in screen

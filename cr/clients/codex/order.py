@@ -48,6 +48,7 @@ def duplicate_lines(case: Case) -> Iterator[Finding]:
 
 def _repeats(transcript: Transcript, own: list[Record]) -> dict[Record, None]:
     """Without an ordinal, lines of one moment can be alike by chance."""
+    # Two quick tests spare nearly every file the parsing of all its lines.
     if not (_steps_back(own) or _has_twice([record.id for record in own if record.id])):
         return {}
     if not _has_twice([(r.id, r.time, r.size) for r in own if r.id or r.time]):
@@ -110,9 +111,11 @@ def _in_order_of_writing(transcript: Transcript, records: list[Record]) -> list[
     for record in records:
         time = times[record] = _time_of(transcript, record) or time
         number = numbers[record] = int(record.id) if record.id else number
-    if all(record.id for record in records if record.time):
-        return sorted(records, key=lambda record: (numbers[record], times[record]))
-    return sorted(_with_ties_in_order(times), key=times.__getitem__)
+    if not all(record.id for record in records if record.time):
+        return sorted(_with_ties_in_order(times), key=times.__getitem__)
+    if _has_twice([record.id for record in records if record.id]):
+        return sorted(records, key=lambda record: (times[record], numbers[record]))
+    return sorted(records, key=numbers.__getitem__)
 
 
 def _with_ties_in_order(times: dict[Record, str]) -> list[Record]:
