@@ -20,7 +20,7 @@ INHERITED = "from before the fork"
 _GAP = "[The first turns of this session are in another file, which was not found]"
 
 # Some of a session's messages, as the stream that it is given reads them.
-Passage = Callable[[Stream], Iterable[Message]]
+type Passage = Callable[[Stream], Iterable[Message]]
 
 
 def messages_of(source: Source, stream: Stream) -> Iterator[Message]:

@@ -20,7 +20,7 @@ _BEFORE, _AFTER = 40, 100  # characters of a snippet around its match
 _BASE64_RUN = 200  # no word or path is this long
 
 # A match: who said it, in which text, and from where to where.
-_Hit = tuple[str, str, int, int]
+type _Hit = tuple[str, str, int, int]
 
 
 class _Phrase:

@@ -12,7 +12,7 @@ from cr.errors import BadUsage
 from cr.storage.lines import Json, mapping, parse, string
 
 # A path or an id, and the report that it came in, if it did.
-Target = tuple[str, Json]
+type Target = tuple[str, Json]
 
 MAX_TARGET = 16 << 20
 _MOST_WAITING = 1000

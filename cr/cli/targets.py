@@ -14,7 +14,7 @@ from cr.storage.storage import STDIN, PipeStorage
 _NOT_PASSED_ON = ("error", "path_base64", "diff")
 
 # Gives the sessions to take on a terminal when none is named.
-Unasked = Callable[[], Iterable[Session]]
+type Unasked = Callable[[], Iterable[Session]]
 
 
 def is_unasked(options: Json) -> bool:

@@ -13,7 +13,7 @@ _WORTH_A_FORK = 2 << 20
 _SHARE = 1 << 19  # what a worker takes at a time
 
 
-Work = Callable[[Session], Json]
+type Work = Callable[[Session], Json]
 
 
 def in_parallel(work: Work, sessions: list[Session]) -> Iterator[Json]:

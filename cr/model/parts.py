@@ -11,7 +11,7 @@ from cr.model.tree import Tree, branches
 from cr.storage.salvage import salvage
 
 # Parts share their ancestors, so the lines of one are worked out only when it is written.
-PartLines = Callable[[], list[Record]]
+type PartLines = Callable[[], list[Record]]
 
 
 def owners(transcript: Transcript) -> Iterator[tuple[list[Record], tuple[str, ...]]]:

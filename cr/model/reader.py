@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from cr.model.operations import FileTools
 
 # A line's number, its object (None if it is damaged), and a remark on how it was read.
-ReadLine = tuple[int, Json | None, str]
+type ReadLine = tuple[int, Json | None, str]
 
 
 class Role(Enum):

@@ -28,7 +28,7 @@ from cr.model.record import (
 )
 from cr.model.transcript import Transcript
 
-Parents = Mapping[Record, Record | None]
+type Parents = Mapping[Record, Record | None]
 
 
 class Replay:

@@ -18,7 +18,7 @@ from cr.storage.lines import Json
 
 # Records of one turn, each below the one before: the first's parent, whether it is a prompt, and
 # its session; then the ids of all, and their lines. One that is no message has line 0.
-Run = tuple[str | None, bool, str, list[str], list[int]]
+type Run = tuple[str | None, bool, str, list[str], list[int]]
 
 _USER = Role.USER  # quicker to look up, once for each record
 

@@ -11,7 +11,7 @@ from cr.render.labels import SPEAKERS
 from cr.safe import printable
 
 # A message's line, speaker, time, remark and rendered parts. A landmark has no parts.
-Entry = tuple[int, str, str, str, bytes]
+type Entry = tuple[int, str, str, str, bytes]
 
 _COMPACTION, _DAMAGE, _NEW_SESSION = "compaction", "damage", "session"
 _NAMES = SPEAKERS | {Role.BOUNDARY: _COMPACTION, Role.DAMAGE: _DAMAGE}

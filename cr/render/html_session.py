@@ -40,7 +40,7 @@ class Marks(NamedTuple):
     compactions: set[int]  # their lines, since some clients record one as just a summary
 
 
-Item = list[str | ToolUse]
+type Item = list[str | ToolUse]
 
 
 def session_html(

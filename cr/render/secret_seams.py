@@ -5,8 +5,8 @@ A name may end one message and its value start the next, and so may the lines of
 
 from cr.render.secrets import LONGEST_KEY, secrets_in
 
-Found = list[tuple[str, ...]]  # secrets, as plain data
-Searched = tuple[Found, bytes, bytes]  # with the start and the end of the passage's text
+type Found = list[tuple[str, ...]]  # secrets, as plain data
+type Searched = tuple[Found, bytes, bytes]  # with the start and the end of the passage's text
 
 _REACH = 500  # no name stands further from its value
 

@@ -60,7 +60,7 @@ class Habits:
     drops_open_calls = False  # and sends the rest of their reply
 
 
-Rule = Callable[["Case"], Iterable[Finding]]
+type Rule = Callable[[Case], Iterable[Finding]]
 
 
 class Group:

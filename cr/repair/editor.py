@@ -13,7 +13,7 @@ from cr.model.transcript import Transcript
 from cr.repair.edits import Edit, Link, Place, Remove, place_all
 from cr.storage.lines import Json
 
-Renames = Mapping[str, str | None]
+type Renames = Mapping[str, str | None]
 
 
 class Editor(ABC):

@@ -11,7 +11,7 @@ from cr.repair.finding import Finding
 from cr.repair.problems import Risk
 
 # Gives the blocks that take a block's place, or None to leave it.
-Mender = Callable[[Any], list[Any] | None]
+type Mender = Callable[[Any], list[Any] | None]
 
 
 def mend_blocks(

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from cr.storage.step import Step
 
 # A record with its bytes before and after: None before for a new line, and after for one that goes.
-Change = tuple[Record, bytes | None, bytes | None]
+type Change = tuple[Record, bytes | None, bytes | None]
 
 
 class Plan:

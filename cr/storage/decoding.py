@@ -11,7 +11,7 @@ from typing import Any, TypedDict
 
 from jiter import from_json
 
-Decoder = Callable[[list[bytes]], list[Any]]
+type Decoder = Callable[[list[bytes]], list[Any]]
 
 MAX_DEPTH = 1024
 _WORTH_AN_IMPORT = 32 << 20

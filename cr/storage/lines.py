@@ -13,8 +13,8 @@ from typing import IO, Any
 from cr.errors import Trouble
 from cr.storage.decoding import MAX_DEPTH, Wanted, decoder, every_field
 
-Json = dict[str, Any]
-File = IO[bytes]
+type Json = dict[str, Any]
+type File = IO[bytes]
 
 MAX_LINE = 128 << 20
 CHUNK = 1 << 18

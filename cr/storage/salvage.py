@@ -19,7 +19,7 @@ _CUT_ESCAPE = r"(\\u[dD][89abAB]\w\w)?(\\(u\w{0,3})?)?$"
 _BARE_WORD = r'[^\s",{}]+'
 _CLOSER = {"{": "}", "[": "]"}
 
-IsRecord = Callable[[Json], bool]
+type IsRecord = Callable[[Json], bool]
 
 
 class Piece(NamedTuple):

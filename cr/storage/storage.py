@@ -13,7 +13,7 @@ from cr.storage.lines import CHUNK, File, chunks, spool
 STDIN = "-"
 
 # Is shown the new content once it is safely written, and may still stop the swap by raising.
-BeforeSwap = Callable[[File], None]
+type BeforeSwap = Callable[[File], None]
 
 
 class Measure:

@@ -12,7 +12,7 @@ from cr.repair.problems import NOTE
 from cr.safe import shell_command
 from cr.storage.lines import Json
 
-Line = tuple[str, str]
+type Line = tuple[str, str]
 
 RESTORE_ALL = "cr-backup --missing | cr-backup --restore"
 TO_RESTORE = "to restore from a backup"

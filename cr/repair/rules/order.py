@@ -21,7 +21,7 @@ from cr.repair.edits import Drop, Edit, place_all
 from cr.repair.finding import Finding
 
 CODE = "line-order"
-_Key = tuple[str, int]  # the latest time on the way from the root, and the steps taken since then
+type _Key = tuple[str, int]  # the latest time on the way from the root, and the steps since then
 
 
 def scrambled_lines(case: Case) -> Iterator[Finding]:
