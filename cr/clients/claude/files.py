@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from cr.clients.claude.home import config, projects_root
-from cr.clients.claude.reader import version_in
+from cr.clients.claude.version import version_in
 from cr.model.operations import (
     Copy,
     Edit,

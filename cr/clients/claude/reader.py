@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Callable
-from functools import lru_cache
 from sys import intern
 from typing import TYPE_CHECKING, Any
 
 from cr.clients.claude import wrappers
+from cr.clients.claude.version import version_in
 from cr.model.blocks import as_blocks, text_of
 from cr.model.reader import Envelope, OnceEach, Reader, Role, total
 from cr.model.record import (
@@ -244,17 +244,6 @@ class ClaudeReader(Reader):
 
     def model(self, data: Json) -> str:
         return string(mapping(data.get("message")).get("model"))
-
-
-def version_in(data: Json) -> tuple[int, ...]:
-    """Of the client that wrote a record."""
-    return _as_numbers(string(data.get("version")))
-
-
-@lru_cache(64)
-def _as_numbers(version: str) -> tuple[int, ...]:
-    parts = version.replace("-", ".").split(".")[:3]
-    return tuple(int(part) for part in parts if part.isdecimal() and len(part) < 9)
 
 
 def _is_queued_prompt(attachment: Json) -> bool:

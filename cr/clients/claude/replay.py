@@ -14,7 +14,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, cast
 
-from cr.clients.claude.reader import version_in
+from cr.clients.claude.version import version_in
 from cr.model.record import (
     ASSISTANT,
     BOUNDARY,
