@@ -45,10 +45,11 @@ def lowered(data: bytes) -> bytes:
 
 def long_words(data: bytes, signs: bytes) -> Iterator[tuple[int, int]]:
     """Where twenty or more letters, digits and `signs` stand in a row."""
-    shape = translate(data, _shapes(signs)) + b" "
+    shape = translate(data, _shapes(signs))
     end = 0
     while (start := shape.find(_LONG_WORD, end)) >= 0:
-        end = shape.find(32, start)
+        if (end := shape.find(32, start)) < 0:
+            end = len(shape)
         yield start, end
 
 

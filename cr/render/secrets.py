@@ -93,8 +93,8 @@ def secrets_in(text: bytes) -> Iterator[Secret]:
     if b"\x1b" in data:
         yield from _highlighted(data)
         data = _COLOUR.sub(b"", data)
-    lower = lowered(data)
     yield from _by_form(data)
+    lower = lowered(data)
     yield from _by_name(data, lower)
     yield from _in_commands(data, lower)
     for pattern in _BEFORE_PASSWORDS:
