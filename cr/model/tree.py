@@ -15,7 +15,7 @@ from cr.model.record import (
     UNSENT,
     Record,
 )
-from cr.model.replay import Replay
+from cr.model.replay import Replay, id_above
 
 _NO_WORK = SIDECHAIN | SUMMARY | UNSENT
 
@@ -180,8 +180,7 @@ def families(records: list[Record]) -> dict[str, str]:
     last = {r.session: r for r in nodes}
     for previous, record in pairwise([None, *nodes]):
         if record and record.session in family and record.session:
-            named = record.group if record.kind is BOUNDARY and not record.parent else record.parent
-            other = owner.get(named or "")
+            other = owner.get(id_above(record) or "")
             if record.parent and not other and previous and last[previous.session] is previous:
                 other = previous.session  # a fork whose link is broken just where it begins
             if other and other != record.session and other in family:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from cr.clients.codex.refusals import is_refused
-from cr.clients.codex.structure import own_records
+from cr.clients.codex.structure import last_inherited, own_records
 from cr.model.record import ASSISTANT, BOUNDARY, HEADER, THINKING, Record
 from cr.model.transcript import Transcript
 from cr.repair.case import Case
@@ -26,8 +26,7 @@ def scrambled_lines(case: Case) -> Iterator[Finding]:
     repeats = _repeats(transcript, own)
     firsts = [record for record in own if record not in repeats]
     if _is_scrambled(firsts) and (ordered := _in_order_of_writing(transcript, firsts)) != firsts:
-        above = transcript.records[transcript.inherited_count - 1] if transcript.inherited else None
-        edits = [*map(Drop, repeats), *place_all(ordered, above)]
+        edits = [*map(Drop, repeats), *place_all(ordered, last_inherited(case))]
         first = next(was for was, now in zip(firsts, ordered, strict=True) if was is not now)
         yield Finding("line-order", first, edits, drops=[*repeats])
 

@@ -24,6 +24,11 @@ def own_records(case: Case) -> list[Record]:
     return [record for record in records if record.line] if case.transcript.inherited else records
 
 
+def last_inherited(case: Case) -> Record | None:
+    transcript = case.transcript
+    return transcript.records[transcript.inherited_count - 1] if transcript.inherited else None
+
+
 def _header(case: Case) -> tuple[Record, Json]:
     """The rules after `header` can count on there being one."""
     record = next(r for r in case.transcript.records if r.kind is HEADER and r.line)
@@ -49,11 +54,10 @@ def header(case: Case) -> Iterator[Finding]:
     # Any other header is that of a parent, whose lines a fork has copied.
     found = next((r for r in headers if _names(case, r, transcript.session)), None)
     found = found or transcript.new_record(encode(_new_header(case, said)), own[0])
-    above = transcript.records[transcript.inherited_count - 1] if transcript.inherited else None
     detail = ""
     if found.offset < 0 and said[0].id not in (None, "1") and len(junk) < 2:
         detail = "The header is gone, and with it the name of the rollout that this one continued"
-    edits: list[Edit] = [Place(found, above), *map(Drop, junk)]
+    edits: list[Edit] = [Place(found, last_inherited(case)), *map(Drop, junk)]
     yield Finding("bad-header", own[0], edits, detail, drops=junk)
 
 
