@@ -1,12 +1,12 @@
 """Images and PDFs that the API refuses, alone or together. Each gives way to a note."""
 
-import io
 import re
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from cr.model.blocks import MEDIA_TYPES, text_block, type_of
+from cr.model.images import measured
 from cr.model.record import DOCUMENT, MEDIA
 from cr.model.replay import Replay
 from cr.model.tokens import media_counts, usage
@@ -26,14 +26,6 @@ _SMALLEST_LIMIT = 1 << 20  # what a proxy takes by default
 _LEAST_TOKENS = 400
 MAX_SIDE = 8000
 MANY_IMAGES, MAX_SIDE_AMONG_MANY = 20, 2000
-
-# How each kind of image starts, and what shows that it is whole.
-_FORMATS = {
-    "image/png": (b"\x89PNG\r\n\x1a\n", b"IEND"),
-    "image/jpeg": (b"\xff\xd8\xff", b"\xff\xd9"),
-    "image/gif": (b"GIF8", b";"),
-    "image/webp": (b"RIFF", b"WEBP"),
-}
 
 
 def _payload(block: Any) -> str | None:
@@ -90,18 +82,14 @@ def bad_images(case: Case) -> Iterator[Finding]:
 
 
 def _mend_image(block: Any, payload: str, max_side: int) -> list[Any] | None:
-    import imagesize
-
-    data = _decoded(payload)
-    kinds = [k for k, (start, end) in _FORMATS.items() if data.startswith(start) and end in data]
-    side = max(imagesize.get(io.BytesIO(data), exif_rotation=False)) if kinds else -1
-    if side < 0:
+    if not (found := measured(_decoded(payload))):
         return _note(block, "it could not be read")
+    kind, side = found
     if side > max_side:
         return _note(block, f"it was over {max_side} pixels wide or high")
     source = block["source"]
-    is_right = source.get("media_type") == kinds[0]
-    return None if is_right else [block | {"source": source | {"media_type": kinds[0]}}]
+    is_right = source.get("media_type") == kind
+    return None if is_right else [block | {"source": source | {"media_type": kind}}]
 
 
 def bad_documents(case: Case) -> Iterator[Finding]:
