@@ -70,7 +70,7 @@ def _named(store: str, target: Target) -> list[tuple[Shelf, Json | None]]:
 
 def _targets(options: Json) -> Iterator[Target]:
     if options["TARGET"] or not has_terminal_input():
-        for batch in read_targets(options["TARGET"], options["--null"]):
+        for batch in read_targets(options["TARGET"], options["--null"], lambda target: [target]):
             yield from batch
 
 

@@ -4,7 +4,7 @@ import os
 import stat
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from cr import cores
 from cr.cli.terminal import is_terminal
@@ -13,6 +13,7 @@ from cr.storage.lines import Json, mapping, parse, string
 
 # A path or an id, and the report that it came in, if it did.
 type Target = tuple[str, Json]
+type Resolve[T] = Callable[[Target], Iterable[T]]
 
 MAX_TARGET = 16 << 20
 _MOST_WAITING = 1000
@@ -30,17 +31,17 @@ def has_piped_input() -> bool:
     return stat.S_ISFIFO(mode) or stat.S_ISREG(mode)
 
 
-def read_targets(arguments: list[str], null: bool) -> Iterator[list[Target]]:
-    """In batches, as they arrive: work starts before the input ends."""
+def read_targets[T](arguments: list[str], null: bool, resolve: Resolve[T]) -> Iterator[list[T]]:
+    """What they resolve to, in batches as they arrive: work starts before the input ends."""
     if arguments:
-        yield [(argument, {}) for argument in arguments]
+        yield [found for argument in arguments for found in resolve((argument, {}))]
     elif cores.spare():
-        yield from _gathered(_arrivals(null))
+        yield from _gathered(_arrivals(null, resolve))
     else:
-        yield from (batch for batch in _arrivals(null) if batch is not None)
+        yield from (batch for batch in _arrivals(null, resolve) if batch is not None)
 
 
-def _gathered(arrivals: Iterator[list[Target] | None]) -> Iterator[list[Target]]:
+def _gathered[T](arrivals: Iterator[list[T] | None]) -> Iterator[list[T]]:
     """Few batches, since each starts its own workers and waits for the slowest.
 
     Input is drained whenever there is some, so that its writer never waits. In between, while that
@@ -51,7 +52,7 @@ def _gathered(arrivals: Iterator[list[Target] | None]) -> Iterator[list[Target]]
     def has_more() -> bool:
         return bool(select([sys.stdin], [], [], 0)[0])
 
-    waiting: list[Target] = []
+    waiting: list[T] = []
     try:
         for batch in arrivals:
             if batch == []:  # there was input, though it named no session
@@ -69,7 +70,7 @@ def _gathered(arrivals: Iterator[list[Target] | None]) -> Iterator[list[Target]]
         yield waiting
 
 
-def _arrivals(null: bool) -> Iterator[list[Target] | None]:
+def _arrivals[T](null: bool, resolve: Resolve[T]) -> Iterator[list[T] | None]:
     """What each read of standard input brings. None if it completes no line."""
     separator = b"\0" if null else b"\n"
     rest = spread = b""
@@ -78,7 +79,7 @@ def _arrivals(null: bool) -> Iterator[list[Target] | None]:
         *lines, rest = (rest + (chunk or separator)).split(separator)
         if len(rest) + len(spread) > MAX_TARGET:
             raise BadUsage(_TRANSCRIPT)
-        batch: list[Target] = []
+        batch: list[T] = []
         for line in lines:
             line = line if null else line.removesuffix(b"\r").removeprefix(b"\xef\xbb\xbf")
             if spread or line == b"{":  # jq without -c
@@ -87,7 +88,7 @@ def _arrivals(null: bool) -> Iterator[list[Target] | None]:
                     continue
                 line, spread = spread, b""
             if line.strip():
-                batch += _target(line)
+                batch += (found for target in _target(line) for found in resolve(target))
         yield batch if any(line.strip() for line in lines) else None
         if not chunk:
             return

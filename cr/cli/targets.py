@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from cr.actions.find import everywhere, named_by, newest_first, refuse_several, with_id
 from cr.cli.input import Target, has_terminal_input, read_targets
 from cr.errors import FAILURES, explain
+from cr.storage.decoding import expect
 from cr.storage.lines import Json, string
 from cr.storage.session import DELETED, Session, failed
 from cr.storage.storage import STDIN, PipeStorage
@@ -31,17 +32,21 @@ def batches(
     if is_unasked(options):
         yield list(unasked())
         return
-    seen = set()
-    for targets in read_targets(options["TARGET"], options["--null"]):
-        batch = []
-        if gone is not None:
-            gone += [target for target in targets if target[1].get("kind") == DELETED]
-        for target in targets:
-            for session in resolve(target, options.get("--backup-dir"), deleted=deleted):
-                if session.key not in seen:
-                    seen.add(session.key)
-                    batch.append(session)
-        yield batch
+    seen: set[tuple[str, str]] = set()
+    size = 0
+
+    def new_sessions(target: Target) -> Iterator[Session]:
+        nonlocal size
+        if gone is not None and target[1].get("kind") == DELETED:
+            gone.append(target)
+        for session in resolve(target, options.get("--backup-dir"), deleted=deleted):
+            if session.key not in seen:
+                if seen:  # a single one is measured when it is read
+                    expect(size := size + session.measure.size)
+                seen.add(session.key)
+                yield session
+
+    yield from read_targets(options["TARGET"], options["--null"], new_sessions)
 
 
 def each_session(options: Json, unasked: Unasked, deleted: bool = False) -> Iterator[Session]:
