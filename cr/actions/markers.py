@@ -16,8 +16,7 @@ from cr.storage.session import Session
 LABELS = ("api-error", "aborted", "interrupted")
 # As Reader.markers, for those that all clients leave.
 _COMMON: Mapping[bytes, Mapping[bytes, str]] = {
-    b"Request was aborted": {rb"Request was aborted": "aborted"},
-    b"[Request interrupted": {rb"\[Request interrupted": "interrupted"},
+    b"Request ": {rb"Request was aborted": "aborted", rb"\[Request interrupted": "interrupted"},
 }
 _REACH = 64  # no marker is longer
 
@@ -34,17 +33,21 @@ def markers_in(session: Session) -> list[str]:
             for word, patterns in markers:
                 at = -1
                 while (at := find(text, word, at + 1)) >= 0:
-                    near = text[max(at - _REACH, 0) : at + _REACH]
-                    found |= {label for form, label in patterns.items() if re.search(form, near)}
+                    for pattern, label in patterns:
+                        if pattern.search(text, at - _REACH, at + _REACH):
+                            found.add(label)
     return [label for label in LABELS if label in found]
 
 
 @cache
-def _markers(client: str | None) -> Mapping[bytes, Mapping[bytes, str]]:
+def _markers(client: str | None) -> Mapping[bytes, list[tuple[re.Pattern[bytes], str]]]:
     found = dict(_COMMON)
     for each in [client_named(client)] if client else all_clients():
         found |= each.reader.markers
-    return found
+    return {
+        word: [(re.compile(form), label) for form, label in forms.items()]
+        for word, forms in found.items()
+    }
 
 
 def _with_seams(file: File) -> Iterator[bytes]:

@@ -1,7 +1,11 @@
 """Start a command: parse its arguments, run it, and turn what goes wrong into one message."""
 
-import errno
+# ruff: noqa: E402
 import gc
+
+gc.disable()  # neither modules nor records form cycles worth collecting, and there are many of them
+
+import errno
 import io
 import os
 import sys
@@ -61,7 +65,6 @@ def _refuse_abbreviations(words: list[str], options: Json) -> None:
 
 
 def launch(name: str) -> NoReturn:
-    gc.disable()  # records form no cycles worth collecting, and there are many of them
     # Once glibc has freed a block this large, it keeps freed memory for reuse. Otherwise it hands
     # back each chunk of a file, and getting it again takes longer than reading into it.
     bytes(4 << 20)

@@ -36,19 +36,15 @@ class Tree:
 
     def __init__(self, records: list[Record], guess: bool = True) -> None:
         """With `guess`, a compaction that names no record follows the one before it."""
-        self.nodes: dict[str, Record] = {}
-        nodes = self.nodes
-        roots: dict[Record, Record | None] = {}  # compactions, with the node before each
+        self.nodes = {r.id: r for r in records if r.id and r.kind.is_linked}
+        roots = [r for r in records if r.kind is BOUNDARY and r.parent is None]
+        self.before = {root: self.nodes.get(root.group or "") for root in roots}
         previous = None
-        for record in records:
-            kind = record.kind
-            if kind.is_linked and record.id:
-                nodes[record.id] = record
-            if kind is BOUNDARY and record.parent is None:
-                roots[record] = previous
-            if guess and kind.is_node and not record.flags & SIDECHAIN:
+        for record in records if guess and None in self.before.values() else ():
+            if record in self.before:
+                self.before[record] = self.before[record] or previous
+            if record.kind.is_node and not record.flags & SIDECHAIN:
                 previous = record
-        self.before = {root: nodes.get(root.group or "", last) for root, last in roots.items()}
 
     def climb(self, record: Record | None, seen: set[Record]) -> Iterator[Record]:
         """A record and its ancestors, up to one in `seen`, to which they are added."""

@@ -162,10 +162,12 @@ def search_back(file: File, needle: bytes, end: int) -> Iterator[tuple[int, Json
 
 
 def _rfind(file: File, needle: bytes, end: int, step: int) -> int:
+    from stringzilla import rfind  # ten times as fast as the method
+
     while True:
         start = max(0, end - step)
         file.seek(start)
-        hit = file.read(end - start).rfind(needle)
+        hit: int = rfind(file.read(end - start), needle)
         if hit >= 0 or not start:
             return start + hit
         end = start + len(needle) - 1

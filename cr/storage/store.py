@@ -11,6 +11,7 @@ INDEX = "index.json"
 _EDGE = 4096
 
 
+@cache
 def store_folder(option: str | None) -> str:
     folder = option or os.environ.get("CR_BACKUP_DIR") or os.path.join(_user_data(), "cr/backups")
     return os.path.abspath(os.path.expanduser(folder))
