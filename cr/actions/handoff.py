@@ -8,9 +8,9 @@ from cr.actions.check import examine
 from cr.actions.reading import messages_of
 from cr.actions.source import Source
 from cr.model.message import Message
-from cr.model.record import BOOKKEEPING, Record
+from cr.model.record import BOOKKEEPING
+from cr.model.replay import Replay
 from cr.model.stream import Stream
-from cr.model.transcript import Transcript
 from cr.model.tree import history
 from cr.render.handoff import handoff, messages_in
 from cr.safe import printable
@@ -19,7 +19,7 @@ from cr.storage.remains import Remains
 
 def handoff_of(source: Source, mask: Callable[[str], str]) -> str:
     transcript = source.transcript()
-    past = history(examine(source, transcript).after) if source.client.repairs else []
+    replay = examine(source, transcript).after if source.client.repairs else None
     last = source.reader.envelope(transcript.data(transcript.last_node())) or source.envelope
     facts = {
         "Session": source.session.id,
@@ -29,18 +29,18 @@ def handoff_of(source: Source, mask: Callable[[str], str]) -> str:
         "Last active": last.time,
     }
     about = [f"{title}: {printable(value)}" for title, value in facts.items() if value]
-    messages = _messages(source, transcript, past)
+    messages = _messages(source, replay)
     storage = source.session.storage
     if isinstance(storage, Remains) and not storage.left["backup"]:
         about.append("The replies were deleted. Much of what is asked below may be done.")
     return handoff(messages, about, mask)
 
 
-def _messages(source: Source, transcript: Transcript, past: list[Record]) -> Iterable[Message]:
-    if not past:
+def _messages(source: Source, replay: Replay | None) -> Iterable[Message]:
+    if not (replay and (past := history(replay))):
         return messages_of(source, Stream(source.reader, tools=True))
     # A prompt that was typed in the middle of a turn may be only in the client's bookkeeping.
-    bookkeeping = {record.line for record in transcript.records if record.kind is BOOKKEEPING}
+    bookkeeping = {r.line for r in replay.transcript.records if r.kind is BOOKKEEPING}
     written = Stream(source.reader).in_file_order(source.file) if bookkeeping else ()
     queued = [message for message in written if message.words and message.line in bookkeeping]
-    return heapq.merge(messages_in(transcript, past), queued, key=attrgetter("line"))
+    return heapq.merge(messages_in(replay, past), queued, key=attrgetter("line"))

@@ -13,6 +13,7 @@ Where they do not, `path` and `order` are simply the lines that count. A replay 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property, reduce
+from itertools import takewhile
 from operator import or_
 
 from cr.model.pairing import Pairing
@@ -163,6 +164,15 @@ class Replay:
     @cached_property
     def last_reply(self) -> Record | None:
         return next((r for r in reversed(self.messages) if r.is_model_reply), None)
+
+    def is_by_another_model(self, error: Record) -> bool:
+        """Whether the next request goes to another model than the one that gave this error."""
+        later = takewhile(lambda record: record is not error, reversed(self.order))
+        return any(map(self.transcript.reader.changes_model, map(self.transcript.data, later)))
+
+    def withheld(self) -> set[Record]:
+        """What the user has put out of the model's sight, and no summary may bring back."""
+        return set()
 
     @property
     def ends_unanswered(self) -> bool:

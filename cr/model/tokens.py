@@ -14,6 +14,7 @@ USUAL_DENSITY = 2.5
 LOWEST_DENSITY = 1.0
 HIGHEST_DENSITY = 4.5
 MEDIA_TOKENS = 1600
+_BIG_IMAGE = 1000  # tokens, at least, for one that the API has to scale down
 SMALL_WINDOW, LARGE_WINDOW = 200_000, 1_000_000
 # Every other model, known or not, is taken to have the large window.
 _HAS_SMALL_WINDOW = r"-3[-.].*(opus|sonnet|haiku)|(opus|sonnet|haiku)-4([-.][0-6])?(?![-.]?\d\b)"
@@ -152,6 +153,15 @@ def had_seen(
     new = sum(_most_tokens(transcript, record) for record in _asked(transcript, reply))
     without = first - sum(record.weight for record in _asked(transcript, start)) / HIGHEST_DENSITY
     return counted - new - margin > (without + last + answer) / 2
+
+
+def took_images(transcript: Transcript, before: Record, reply: Record) -> bool:
+    """Whether the request for `reply` grew by more than its text explains: by its big images."""
+    asked = [*_asked(transcript, reply)]
+    count = sum(len(transcript.media(record)) for record in asked if record.flags & MEDIA)
+    most = sum(_most_tokens(transcript, record) for record in asked)
+    earlier, (own, _) = usage(transcript, before), transcript.reader.usage(transcript.data(reply))
+    return bool(count and earlier) and own - earlier > most - count * (MEDIA_TOKENS - _BIG_IMAGE)
 
 
 def _asked(transcript: Transcript, reply: Record) -> Iterator[Record]:

@@ -1,11 +1,12 @@
 """What someone needs to carry on a session's work, taken from the transcript with no model."""
 
 from collections.abc import Callable, Iterable
+from itertools import filterfalse
 
 from cr.model.message import Message
 from cr.model.record import ERROR, FILLER, UNSENT, Record
+from cr.model.replay import Replay
 from cr.model.stream import Stream
-from cr.model.transcript import Transcript
 from cr.render.briefing import briefing
 
 HANDOFF_SIZE = 32_000
@@ -14,13 +15,13 @@ _OPENING = "The earlier part of this session is not shown in full. These notes w
 _QUOTES = "quotes are word for word, with [...] for what is left out"
 
 
-def summary_of(transcript: Transcript, history: list[Record], limit: int) -> str:
+def summary_of(replay: Replay, history: list[Record], limit: int) -> str:
     """To stand in for `history` in the conversation itself."""
     opening = (
         f"{_OPENING} by cr-fix, without a model; {_QUOTES}. The whole of it is still in the"
         " transcript, and `cr-export --tools` on this session prints it.\n\n"
     )
-    return opening + briefing(messages_in(transcript, history), str, limit - len(opening), _OPENING)
+    return opening + briefing(messages_in(replay, history), str, limit - len(opening), _OPENING)
 
 
 def handoff(messages: Iterable[Message], about: list[str], mask: Callable[[str], str]) -> str:
@@ -33,6 +34,7 @@ def handoff(messages: Iterable[Message], about: list[str], mask: Callable[[str],
     return f"{opening}{briefing(messages, mask, HANDOFF_SIZE - len(opening), _OPENING)}\n"
 
 
-def messages_in(transcript: Transcript, history: list[Record]) -> Iterable[Message]:
-    said = (r for r in history if r.flags & ERROR or not r.flags & (UNSENT | FILLER))
+def messages_in(replay: Replay, history: list[Record]) -> Iterable[Message]:
+    transcript, shown = replay.transcript, filterfalse(replay.withheld().__contains__, history)
+    said = (r for r in shown if r.flags & ERROR or not r.flags & (UNSENT | FILLER))
     return Stream(transcript.reader, tools=True).of_records(transcript, said)

@@ -124,19 +124,29 @@ class Case:
         self.replay = self.repairs.replay(self.transcript, None)
         vars(self).pop("branches", None)
         self.complaints: dict[Record, str] = {}
+        self.of_other_models: set[Record] = set()  # errors that a change of model has cured
         self.error = ""
         if self.replay.final_errors:
             self._read_errors()
 
     def _read_errors(self) -> None:
-        from cr.repair.complaints import NAMES_A_MESSAGE, REJECTED, is_about_the_file
+        from cr.repair import complaints
 
         reader, data_of = self.transcript.reader, self.transcript.data
         texts = {r: reader.error_text(data_of(r)) for r in self.replay.final_errors}
-        self.complaints = {r: text for r, text in texts.items() if is_about_the_file(text)}
+        beyond = [r for r in texts if complaints.says(texts[r], complaints.BEYOND_THE_MODEL)]
+        models = {record: reader.model(data_of(record)) for record in beyond}
+        lasts = {model: record for record, model in models.items()}
+        others = {model for model in lasts if self.replay.is_by_another_model(lasts[model])}
+        self.of_other_models = {record for record in beyond if models[record] in others}
+        self.complaints = {
+            record: text
+            for record, text in texts.items()
+            if complaints.is_about_the_file(text) and record not in self.of_other_models
+        }
         self.error = "\n".join(dict.fromkeys(self.complaints.values()))
-        self.was_rejected |= self.ends_in(REJECTED)
-        self._names_a_message |= self.ends_in(NAMES_A_MESSAGE)
+        self.was_rejected |= self.ends_in(complaints.REJECTED)
+        self._names_a_message |= self.ends_in(complaints.NAMES_A_MESSAGE)
 
     def rules_in(self, phase: Sequence[Rule | Group]) -> Iterator[Rule]:
         """Signs speak only of the file as it is stored. After an edit or a wish, all rules run."""
@@ -184,7 +194,7 @@ class Case:
         """A text that can stand in for these records."""
         from cr.render.handoff import summary_of
 
-        return summary_of(self.transcript, history, limit)
+        return summary_of(self.replay, history, limit)
 
     @property
     def needs_anthropic_shapes(self) -> bool:

@@ -29,6 +29,11 @@ _REFUSED = (
 )
 BAD_IMAGE = rf"^(?=.*(?<![\w-])images?\b).*({_REFUSED})"
 BAD_DOCUMENT = rf"^(?=.*\bPDF\b).*({_REFUSED}|password)"
+# Another model may take the same request.
+BEYOND_THE_MODEL = (
+    rf"{TOO_LONG}|(model|endpoint).{{0,60}}support.{{0,20}}(image|vision|PDF|multimodal)"
+    r"|(image|vision|PDF).{0,60}supported (by|for|with|in|on) .{0,20}model"
+)
 BAD_SERVER_RESULT = (
     r"encrypted_|Advisor tool result|in `\w+_tool_result` blocks|server_tool_use\.id"
 )
@@ -39,6 +44,7 @@ PREFILL = r"does not support assistant message prefill|content field in the Mess
 
 _NOT_THE_FILE = (
     r"credit balance|billing|quota|usage limit|extra usage|your (plan|subscription)"
+    r"|budget (has|is|exceeded)"
     r"|model is not supported|model_not_found|Unsupported (parameter|value): '(?!input|messages)"
     r"|filtering policy|must precede an|rate.limit|\b429\b|organization has|model identifier"
     r"|\btools(\.\d|\[\d)|context_management|schema for function|\d{6} in the (output|completion)"

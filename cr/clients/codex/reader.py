@@ -36,6 +36,7 @@ MAX_OUTPUT = 48_000  # characters; the client cuts a longer one before it is sen
 USAGE, ABORTED = "token_count", "turn_aborted"
 
 _USAGE_WITHIN = 100  # lines after a reply
+STARTED, COMPLETE = "task_started", "task_complete"
 _TYPES = (
     "session_meta", "response_item", "event_msg", "turn_context", "compacted", "world_state",
     "token_usage_record",
@@ -155,6 +156,14 @@ class CodexReader(Reader):
         usage = mapping(mapping(payload_of(data).get("info")).get("last_token_usage"))
         return total(usage, ["input_tokens"]), total(usage, ["output_tokens"])
 
+    def model(self, data: Json) -> str:
+        """Items name none. The settings of a turn or of the thread do."""
+        payload = payload_of(data)
+        is_of_a_turn = data.get("type") == "turn_context"
+        return string(
+            mapping(payload if is_of_a_turn else payload.get("thread_settings")).get("model")
+        )
+
     def window(self, data: Json) -> int:
         return total(mapping(payload_of(data).get("info")), ["model_context_window"])
 
@@ -206,12 +215,14 @@ def _describe_event(record: Record, event: Json) -> None:
     kind = event.get("type")
     if kind == USAGE:
         record.group = USAGE if event.get("info") else None
-    elif kind == ABORTED:
-        record.group = ABORTED
+    elif kind in (ABORTED, STARTED):
+        record.group = kind
     elif kind == "thread_rolled_back":
         record.kind, record.flags = POINTER, DELIBERATE
     elif _failure(event):
         record.kind, record.flags = ASSISTANT, ERROR | UNSENT
+    elif kind == COMPLETE:
+        record.group = COMPLETE
 
 
 def _describe_item(record: Record, item: Json) -> None:

@@ -35,6 +35,9 @@ _UNPAIRED = r"of type 'reasoning' was provided without"
 _BY_OPENAI = rf"input\[\d+\]|Duplicate item found|{_NOT_STORED}|{_UNDECRYPTABLE}"
 
 
+_ABOUT_A_NAME = r"(call|tool_use|item)[_. ]?id|(tool|function)[_. ]?name|\.(id|name)\b"
+
+
 def is_refused(case: Case) -> bool:
     """For a reason other than its size."""
     is_rejected = case.ends_in(f"{REJECTED}|{_BY_OPENAI}")
@@ -48,8 +51,12 @@ def _sent(case: Case) -> Iterator[tuple[Record, Json, list[Json]]]:
 
 
 def _mend_items(case: Case, code: str, mend: Callable[[Json], bool]) -> Iterator[Finding]:
-    """`mend` changes an item in place, and says whether it did."""
-    for record, data, items in _sent(case) if is_refused(case) else ():
+    """`mend` changes an id or a name in place, and says whether it did.
+
+    A gateway may depend on its own ids, so an error about something else is no reason.
+    """
+    is_named = case.fails_silently or case.ends_in(f"{_BY_OPENAI}|{_ABOUT_A_NAME}")
+    for record, data, items in _sent(case) if is_named and is_refused(case) else ():
         if any(list(map(mend, items))):
             yield Finding(code, record, [SetData(record, data)])
 

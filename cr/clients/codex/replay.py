@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import islice
 
 from cr.clients.codex.items import payload_of
-from cr.clients.codex.reader import ABORTED
+from cr.clients.codex.reader import ABORTED, COMPLETE, STARTED
 from cr.model.pairing import Pairing
 from cr.model.record import ASSISTANT, BOUNDARY, HEADER, META, POINTER, Record
 from cr.model.replay import Replay
@@ -63,10 +63,23 @@ class CodexReplay(Replay):
     def goes_to_anthropic(self) -> bool:
         return False
 
+    def is_by_another_model(self, error: Record) -> bool:
+        at, transcript = self.transcript.position(error), self.transcript
+        then, now = (
+            next(filter(None, map(transcript.reader.model, map(transcript.data, part[::-1]))), "")
+            for part in (self.records[:at], self.records[at:])
+        )
+        return bool(then and now and then != now)
+
     @cached_property
     def ends_unanswered(self) -> bool:
-        """Clients that number their lines also record their errors, and so are never silent."""
+        """Clients that number their lines also record their errors, and so are never silent.
+
+        Where turns have a start and an end, one that has no end was cut off and did not fail.
+        """
         last = next((r for r in reversed(self.messages) if not r.flags & META), None)
         if not last or last.kind is ASSISTANT or last.id or self.final_errors:
+            return False
+        if [r.group for r in self.records if r.group in (STARTED, COMPLETE)][-1:] == [STARTED]:
             return False
         return not any(r.group == ABORTED and r.rank > last.rank for r in self.records)

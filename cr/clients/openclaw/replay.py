@@ -3,7 +3,7 @@
 a - b - c - compaction (keeps from b) - d - edit (hides c)       sent: summary, b, d
 """
 
-from cr.model.record import BOUNDARY, DAMAGED, LINK, SIDECHAIN, UNSENT, Record
+from cr.model.record import BOUNDARY, DAMAGED, LINK, SIDECHAIN, SUMMARY, UNSENT, Record
 from cr.model.replay import Replay, chain_to
 from cr.model.transcript import Transcript
 
@@ -28,6 +28,24 @@ class PiReplay(Replay):
                 kept = (n for n in range(at) if chain[n].id == chain[at].group)
                 return chain[next(kept, at) :]
         return chain
+
+    def is_by_another_model(self, error: Record) -> bool:
+        """OpenClaw falls back on another model for one request, and records no change."""
+        if super().is_by_another_model(error):
+            return True
+        reply, data_of = self.last_reply, self.transcript.data
+        if not reply or super().is_by_another_model(reply):
+            return False
+        usual, other = (self.transcript.reader.model(data_of(r)) for r in (reply, error))
+        return bool(usual and other and usual != other)
+
+    def withheld(self) -> set[Record]:
+        """All before a reset, and the entries that an edit hides or replaces."""
+        chain = chain_to(self.leaf, self.parents)
+        resets = [r.rank for r in chain if r.kind is BOUNDARY and not r.flags & SUMMARY]
+        start, sent = max(resets, default=0), set(self.order)
+        edited = {r.group for r in chain if r.kind is LINK and r.group}
+        return {r for r in self.parents if r.id in edited or (r.rank < start and r not in sent)}
 
     def _plain_list(self) -> list[Record]:
         """Format 1 has no ids: each entry follows the one before."""

@@ -71,7 +71,9 @@ def api_errors(case: Case) -> Iterator[Finding]:
         detail = ""
         if final and record is final[-1]:
             cause = "The file is not the cause: log in, update or wait"
-            if record in case.complaints:
+            if record in case.of_other_models:
+                cause = "That was another model than the session's own"
+            elif record in case.complaints:
                 cause = "A repair answers it" if is_answered else "Nothing in the file explains it"
             detail = f"The last request failed: {_quoted(case, record)}. {cause}"
         # An error that is not understood stays even on --tidy: it is the only sign of the fault.

@@ -7,9 +7,9 @@ from typing import Any
 
 from cr.model.blocks import MEDIA_TYPES, text_block, type_of
 from cr.model.images import measured
-from cr.model.record import DOCUMENT, MEDIA
+from cr.model.record import DOCUMENT, MEDIA, Record, first_from
 from cr.model.replay import Replay
-from cr.model.tokens import media_counts, usage
+from cr.model.tokens import media_counts, took_images, usage
 from cr.repair.case import Case
 from cr.repair.complaints import BAD_DOCUMENT, BAD_IMAGE, TOO_LARGE, TOO_MANY
 from cr.repair.finding import Finding
@@ -64,7 +64,9 @@ def bad_images(case: Case) -> Iterator[Finding]:
     records = case.replay.sent_with(MEDIA)
     if not records:
         return
-    is_many = sum(block["type"] == "image" for block in _all_media(case)) > MANY_IMAGES
+    images = [r for r in records for block in case.transcript.media(r) if block["type"] == "image"]
+    was_taken = _test_for_taken(case)
+    is_many = len(images) > MANY_IMAGES and not any(map(was_taken, set(images[MANY_IMAGES:])))
     max_side = MAX_SIDE_AMONG_MANY if is_many and case.needs_anthropic_shapes else MAX_SIDE
     is_strict = case.habits.refuses_big_images or case.ends_in(BAD_IMAGE)
     max_size = LOW_IMAGE_LIMIT if is_strict else IMAGE_LIMIT
@@ -77,8 +79,20 @@ def bad_images(case: Case) -> Iterator[Finding]:
             return _note(block, f"it was over {max_size >> 20} MB")
         return None if payload is None else _mend_image(block, payload, max_side)
 
-    found = list(mend_blocks(case, records, "bad-image", mend, Risk.LOW))
+    suspects = mend_blocks(case, records, "bad-image", mend, Risk.LOW)
+    found = [finding for finding in suspects if is_many or not was_taken(finding.record)]
     yield from found or _refused(case, "image", BAD_IMAGE, "bad-image")
+
+
+def _test_for_taken(case: Case) -> Callable[[Record], bool]:
+    """Whether the provider took a record's images, whatever limits it states, and still answers."""
+    replies = [] if case.error else [r for r in case.replay.messages if r.is_model_reply]
+
+    def was_taken(record: Record) -> bool:
+        at = first_from(replies, record.rank)
+        return 0 < at < len(replies) and took_images(case.transcript, *replies[at - 1 : at + 1])
+
+    return was_taken
 
 
 def _mend_image(block: Any, payload: str, max_side: int) -> list[Any] | None:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import takewhile
 from typing import Any
 
 from cr.model.blocks import head_and_tail, type_of
@@ -41,7 +40,7 @@ def too_long(case: Case) -> Iterator[Finding]:
     replay, wishes = case.replay, case.wishes
     if CODE in case.mended or not replay.messages:
         return
-    is_refused = case.ends_in(TOO_LONG) and not _changed_model(case)
+    is_refused = case.ends_in(TOO_LONG)
     is_wished = wishes.fit or wishes.keep_turns
     size = least(replay)
     if not (is_refused or is_wished or size > SMALL_WINDOW):
@@ -70,13 +69,6 @@ def too_long(case: Case) -> Iterator[Finding]:
         finding = Finding(CODE, replay.messages[0], edits, detail * is_over, is_wish=not is_over)
         finding.risk, finding.drops = Risk.HIGH, cutter.drops
         yield finding
-
-
-def _changed_model(case: Case) -> bool:
-    """Since the last refusal. A model with a larger window is the cure that loses nothing."""
-    transcript, error = case.transcript, case.replay.final_errors[-1]
-    later = takewhile(lambda record: record is not error, reversed(case.replay.order))
-    return any(transcript.reader.changes_model(transcript.data(record)) for record in later)
 
 
 def _start_of_last(case: Case, turns: int) -> int:
@@ -188,7 +180,6 @@ class _Cutter:
                 yield SetData(holder, data)
 
     def _summarise(self, first: int, limit: int) -> Iterator[Edit]:
-
         replay, kept = self.case.replay, self.messages[first]
         past = history(replay)
         self.drops += past[: past.index(kept)] + self.messages[:first]
