@@ -9,7 +9,7 @@ from itertools import pairwise
 from operator import attrgetter
 
 from cr.errors import Refusal
-from cr.model.record import ASSISTANT, ERROR, FILLER, Record
+from cr.model.record import ASSISTANT, ERROR, FILLER, SUMMARY, Record
 from cr.model.replay import Replay
 from cr.repair.case import Habits
 from cr.repair.finding import Finding
@@ -122,7 +122,9 @@ class _Guard:
             is_swapped = was[first] > was[second] and first.reply != second.reply
             # Without links, nothing else tells the order of lines that share a time.
             is_tie = not self.plan.before.index and first.time == second.time != ""
-            if is_swapped and first.time >= second.time and not is_tie:
+            # A client sends the turns that a compaction kept after its summary.
+            is_kept = first.flags & SUMMARY and second in self.plan.after.spliced
+            if is_swapped and first.time >= second.time and not (is_tie or is_kept):
                 raise Refusal(f"the repair would swap lines {second.line} and {first.line}")
 
 

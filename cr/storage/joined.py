@@ -6,10 +6,10 @@ import json
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, nullcontext
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
-from cr.storage.lines import CHUNK, File, chunks, spool
+from cr.storage.lines import CHUNK, File, chunks, last_place, spool
 
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
@@ -41,8 +41,18 @@ def as_utf8(file: File, stack: ExitStack) -> tuple[File, str]:
     encoding = json.detect_encoding(start.lstrip(b"\0") if start[:2] == b"\0\0" else start)
     if encoding.startswith("utf-8"):
         return file, "utf-8"
-    texts = codecs.iterdecode(chunks(file), encoding, "replace")
-    return stack.enter_context(spool(text.encode() for text in texts)), encoding
+    end = _end_of_wide_text(file)
+    texts = codecs.iterdecode(chunks(file, 0, end), encoding, "replace")
+    pieces = chain((text.encode() for text in texts), chunks(file, end))
+    return stack.enter_context(spool(pieces)), encoding
+
+
+def _end_of_wide_text(file: File) -> int:
+    """A client that was still running goes on in UTF-8, which has no zeros."""
+    size = file.seek(0, os.SEEK_END)
+    end = file.seek(last_place(file, b"\0", size) + 1)
+    before, is_plain, _ = file.read(3).partition(b'{"')
+    return end + len(before) if is_plain else size
 
 
 def packed(pieces: Iterable[bytes]) -> Iterator[bytes]:

@@ -154,14 +154,15 @@ def search_back(file: File, needle: bytes, end: int) -> Iterator[tuple[int, Json
     file.seek(max(end - CHUNK, 0))
     if end > MAX_LINE and not file.read(CHUNK).strip(b"\0"):
         return  # zeros can go on for gigabytes, and reading forwards finds the limit sooner
-    while (hit := _rfind(file, needle, end, CHUNK)) >= 0:
-        end = _rfind(file, b"\n", hit, 1 << 13) + 1
+    while (hit := last_place(file, needle, end)) >= 0:
+        end = last_place(file, b"\n", hit, 1 << 13) + 1
         file.seek(end)
         if data := parse(file.readline(MAX_LINE)):
             yield end, data
 
 
-def _rfind(file: File, needle: bytes, end: int, step: int) -> int:
+def last_place(file: File, needle: bytes, end: int, step: int = CHUNK) -> int:
+    """Where `needle` last stands before `end`; -1 if nowhere."""
     from stringzilla import rfind  # ten times as fast as the method
 
     while True:

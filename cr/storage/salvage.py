@@ -11,6 +11,8 @@ from cr.storage.lines import Json, encode, mapping, parse
 MAX_FALSE_STARTS = 200
 MAX_BAD_TOKENS = 50
 
+WIDE = b'{\0"\0'  # how a record starts in UTF-16
+
 _LENIENT = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
 _OPENING = r'\{\s*"[A-Za-z_]+"\s*:'
 _RECORD_START = rb'\0*\{ *("|\r?$)'
@@ -35,10 +37,18 @@ def salvage[Item](
     lines = [*map(bytes_of, run)]
     at = 0
     while at < len(lines):
-        end = at + _split_record(lines, at, is_record)
+        is_wide = lines[at].lstrip(b"\xff\xfe").startswith(WIDE)
+        end = len(lines) if is_wide else at + _split_record(lines, at, is_record)
         joined = b"".join(lines[at:end])
-        yield run[at:end], joined, list(_pieces(joined, is_record))
+        parts = _narrowed(joined) if is_wide else [joined]
+        yield run[at:end], joined, [piece for part in parts for piece in _pieces(part, is_record)]
         at = end
+
+
+def _narrowed(text: bytes) -> list[bytes]:
+    """Lines of UTF-16, as PowerShell's >> appends them. UTF-8 may go on after their last zero."""
+    wide, zero, rest = text.rpartition(b"\0")
+    return ((wide + zero).decode("utf-16", "replace").encode() + rest).splitlines()
 
 
 def _split_record(lines: list[bytes], first: int, is_record: IsRecord) -> int:

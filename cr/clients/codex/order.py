@@ -40,7 +40,8 @@ def duplicate_lines(case: Case) -> Iterator[Finding]:
         is_set_back = any(record.time > replay.leaf.time for record in own)
     else:
         is_set_back = replay.boundary in repeats
-    note = not (is_set_back or is_refused(case))
+    # A second header hides the first copy, so without that header both would be sent.
+    note = not (is_set_back or is_refused(case) or "bad-header" in case.applied)
     for record in repeats:
         yield Finding("duplicate-lines", record, [Drop(record)], note=note, drops=[record])
 

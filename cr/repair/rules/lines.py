@@ -10,7 +10,7 @@ from cr.repair.edits import Drop, Edit, SetBytes, place_all
 from cr.repair.finding import Finding
 from cr.repair.problems import Risk
 from cr.storage.lines import encode
-from cr.storage.salvage import Piece, salvage
+from cr.storage.salvage import WIDE, Piece, salvage
 
 # How many lines away a damaged line's neighbours are looked for.
 NEAR = 50
@@ -65,10 +65,12 @@ class _Run:
 
     def _finding(self, old: list[Record], line: bytes, pieces: list[Piece]) -> Finding:
         new = [record for piece in pieces if (record := self._record_from(piece, old[0]))]
-        new = self.case.editor.complete(self.case.transcript, old, new)
+        is_whole = all(piece.raw for piece in pieces)
+        if not is_whole or b"\0" in line:
+            new = self.case.editor.complete(self.case.transcript, old, new)
         edits = [*place_all(new, old[0]), *map(Drop, old)]
         finding = Finding(_name(line, pieces, len(old)), old[0], edits, drops=old)
-        finding.risk = Risk.NONE if all(piece.raw for piece in pieces) else Risk.LOW
+        finding.risk = Risk.NONE if is_whole else Risk.LOW
         # Old clients glue their next record to an open line, and some crash on `null`.
         is_fatal = not line.endswith(b"\n") or line.strip() == b"null"
         is_fatal |= self.case.habits.needs_utf8 and not _is_utf8(line)
@@ -114,7 +116,7 @@ class _Run:
 
 def _name(line: bytes, pieces: list[Piece], line_count: int) -> str:
     if b"\0" in line:
-        return "nul-bytes"
+        return "wrong-encoding" if line.lstrip(b"\xff\xfe").startswith(WIDE) else "nul-bytes"
     if line_count > 1:
         return "split-line"
     if line.lstrip().startswith(b"{") and any(p.is_mended or not p.raw for p in pieces):
