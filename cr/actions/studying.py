@@ -1,4 +1,4 @@
-"""Find the secrets in all that a session holds, whatever is exported of it."""
+"""Find the secrets in all that the model was sent or said, whatever is exported of it."""
 
 from collections import deque
 
@@ -18,7 +18,7 @@ class Study:
     @staticmethod
     def search(stream: Stream) -> Searched:
         """Of a stream that has collected its `texts`."""
-        return searched(stream.texts or [])
+        return searched(stream.texts or [], stream.asides)
 
     def learn(self, passage: Searched) -> None:
         self.mask.add_plain(self._seams.found_with(passage))

@@ -32,6 +32,7 @@ class Stream:
         # If set, these get all that is read in file order, including what is left out.
         self.on_record: Callable[[Json, Message | None], None] | None = None
         self.texts: list[str] | None = None
+        self.asides: list[str] = []  # with `texts`: what records that are no messages hold
 
     def in_file_order(self, file: File, remark: str = "") -> Iterator[Message]:
         feed = Feed(self.reader, self.reader.wanted_for_messages)
@@ -79,6 +80,8 @@ class Stream:
         reader, counts, texts = self.reader, self.counts, self.texts
         role = reader.role(data)
         if role is None:
+            if texts is not None and (sent := reader.blocks(data) or reader.unread(data)):
+                self.asides += _strings_in(sent)
             return None
         if role is _BOUNDARY:
             return Message(role, line, [], remark=remark)
@@ -121,6 +124,19 @@ class Stream:
                 role = Role.NOTICE
         time, is_subagent = reader.stamp(data)
         return Message(role, line, parts, time, remark or _SUBAGENT * is_subagent, words, data)
+
+
+def _strings_in(value: Any) -> Iterator[str]:
+    """In their order, without the data of images and documents."""
+    stack = [value]
+    while stack:
+        value = stack.pop()
+        if type(value) is str:
+            yield value
+        elif type(value) is list:
+            stack += reversed(value)
+        elif type(value) is dict and type_of(value) not in MEDIA_TYPES:
+            stack += [value[key] for key in reversed(value) if key not in ("type", "base64")]
 
 
 def _pair_id(block: Any) -> str | None:

@@ -6,10 +6,14 @@ from functools import cache
 
 from stringzilla import count, find, translate
 
+type Words = dict[bytes, list[int]]  # each with the places where it starts
+
 _ALL = bytes(range(256))
 _LOWER = _ALL.lower()
 _DENSE = 400  # where a word recurs within so many bytes, re is the quicker
 _LONG_WORD = b"a" * 20
+# An `a` for each byte of a word, and a space for any other.
+_SHAPES = re.sub(rb"[\w./+:=~-]", b"a", re.sub(rb"[^\w./+:=~-]", b" ", _ALL))
 
 
 def matches(pattern: bytes, data: bytes) -> Iterator[re.Match[bytes]]:
@@ -30,7 +34,7 @@ def matches(pattern: bytes, data: bytes) -> Iterator[re.Match[bytes]]:
 
 @cache
 def _first_word(pattern: bytes) -> bytes:
-    word = re.match(rb"\(?([\w :/@=-]+)(?![?*{])", pattern)
+    word = re.match(rb"([\w :/@=-]+)(?![?*{])", pattern)
     assert word, pattern
     return word[1]
 
@@ -43,17 +47,13 @@ def lowered(data: bytes) -> bytes:
     return lower
 
 
-def long_words(data: bytes, signs: bytes) -> Iterator[tuple[int, int]]:
-    """Where twenty or more letters, digits and `signs` stand in a row."""
-    shape = translate(data, _shapes(signs))
+def long_words(data: bytes) -> Words:
+    """Where twenty or more letters, digits and the signs of keys stand in a row."""
+    shape = translate(data, _SHAPES)
+    words: Words = {}
     end = 0
     while (start := shape.find(_LONG_WORD, end)) >= 0:
         if (end := shape.find(32, start)) < 0:
             end = len(shape)
-        yield start, end
-
-
-@cache
-def _shapes(signs: bytes) -> bytes:
-    """An `a` for each byte of a word, and a space for any other."""
-    return bytes(97 if _ALL[byte : byte + 1].isalnum() or byte in signs else 32 for byte in _ALL)
+        words.setdefault(data[start:end], []).append(start)
+    return words

@@ -7,16 +7,13 @@ covers calls, tables, typed declarations and sentences without a rule for each.
 import re
 from collections.abc import Iterator
 
-from cr.render.patterns import long_words
-from cr.render.secret_values import PASSWORD, Secret, is_placeholder, is_words
+from cr.render.patterns import Words
+from cr.render.secret_names import kind_hinted, words_in
+from cr.render.secret_values import Secret, is_placeholder, is_words
 
 _REACH = 100  # how far before the word its name may start
-_KINDS = {
-    **dict.fromkeys(("password", "passwords", "passwd", "passphrase", "pass", "pw"), PASSWORD),
-    **dict.fromkeys(("secret", "secrets", "salt"), "secret"),
-    **dict.fromkeys(("token", "tokens", "pat", "refresh", "access"), "token"),
-    **dict.fromkeys(("key", "keys", "apikey", "psk", "appid"), "key"),
-}
+_PART = re.compile(rb"[\w+/-]{20,}")
+_CHANGE = re.compile(rb"\d[A-Za-z]|[a-z][A-Z](?![a-z]{3})")
 _DIGIT = re.compile(rb"\d")
 _CLUE = re.compile(b"pa[st]|pw|secret|salt|token|refresh|access|key|psk|appid")
 # By themselves these are too common. Each names a secret only in this setting.
@@ -25,11 +22,6 @@ _SETTINGS = {
     "pass": r"(?:^|\n) *$", "appid": r"[?&]$",
     "refresh": r'"$', "access": r'"$', "pat": r"(?:^|\n) *$",
 }  # fmt: skip
-_HARMLESS = re.compile(
-    r"\b(?:id|ids|name|path|file|dir|url|hash|sha\d*|digest|fingerprint|checksum|address|contract"
-    r"|mint|public|pub|publishable|site|page|next|continuation|cache|idempotency|sort|primary"
-    r"|foreign|partition|row|object|storage|host|gpg|dedupe?|commit|test|tests)\b"
-)
 _BETWEEN = frozenset(
     ("str", "string", "static", "optional", "none", "value", "default", "is", "b", "r", "u", "body")
 )
@@ -37,10 +29,8 @@ _ONE_STATEMENT = re.compile(r"(?:[^\n;.#]*[:=(|>][ \r]*\n)?[^\n;.#@{}]*")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
-def labelled_in(data: bytes, lower: bytes) -> Iterator[Secret]:
-    for start, end in long_words(data, b"_-+/"):
-        if not _DIGIT.search(data, start, end):
-            continue
+def labelled_in(data: bytes, lower: bytes, words: Words) -> Iterator[Secret]:
+    for start, end in _mixed_parts(words):
         start += data[start - 1 : start] == b"\\"  # the letter of an escape
         reach = max(start - _REACH, 0)
         if _CLUE.search(lower, reach, start) and _is_random(value := data[start:end].decode()):
@@ -49,9 +39,17 @@ def labelled_in(data: bytes, lower: bytes) -> Iterator[Secret]:
                 yield Secret(kind, value)
 
 
+def _mixed_parts(words: Words) -> Iterator[tuple[int, int]]:
+    """Where those long parts of the words stand that may be random."""
+    for word in filter(_DIGIT.search, words):
+        for part in _PART.finditer(word):
+            if _DIGIT.search(part[0]) and len(_CHANGE.findall(part[0])) >= 3:
+                yield from ((at + part.start(), at + part.end()) for at in words[word])
+
+
 def _is_random(value: str) -> bool:
     """Unlike a path or a long name, it changes often between letters and digits or cases."""
-    if len(re.findall(r"\d[A-Za-z]|[a-z][A-Z](?![a-z]{3})", value)) < 3:
+    if len(_CHANGE.findall(value.encode())) < 3:
         return False
     is_path = re.search(r"(?:^|/)[a-z_-]{3,}/", value)
     return not (is_path or _UUID.search(value) or is_words(value) or is_placeholder(value))
@@ -65,10 +63,6 @@ def _kind(before: str) -> str:
         return ""
     if name[0].endswith("-") or _is_random(name[0]):  # the line above, in a block of base64
         return ""
-    words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name[0])]
-    if _HARMLESS.search(" ".join(words)):
-        return ""
-    setting = _SETTINGS.get(words[0], "") if len(words) == 1 else ""
-    if not re.search(setting, before[: name.start()].lower()):
-        return ""
-    return next((_KINDS[word] for word in reversed(words) if word in _KINDS), "")
+    words = words_in(name[0])
+    is_in_setting = re.search(_SETTINGS.get(words, ""), before[: name.start()].lower())
+    return kind_hinted(words) if is_in_setting else ""

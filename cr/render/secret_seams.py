@@ -11,9 +11,11 @@ type Searched = tuple[Found, bytes, bytes]  # with the start and the end of the 
 _REACH = 500  # no name stands further from its value
 
 
-def searched(texts: list[str]) -> Searched:
+def searched(texts: list[str], asides: list[str]) -> Searched:
+    """The `asides` come last, so that they part no name from its value."""
     text = "\n".join(texts).encode(errors="replace")
-    return _found_in(text), text[:LONGEST_KEY], text[-LONGEST_KEY:]
+    whole = text + "\n.\n".join(["", *asides]).encode(errors="replace")
+    return _found_in(whole), text[:LONGEST_KEY], text[-LONGEST_KEY:]
 
 
 def _found_in(text: bytes) -> Found:

@@ -73,7 +73,7 @@ class ClaudeReader(Reader):
         attachment=_ATTACHMENT,
     )
     wanted_for_messages = Wanted(
-        f"{_ALWAYS_WANTED} operation cwd", message=Wanted("content"), attachment=_ATTACHMENT
+        f"{_ALWAYS_WANTED} operation cwd attachment", message=Wanted("content")
     )
     markers = {b"isApiErrorMessage": {rb'"isApiErrorMessage" ?: ?true': "api-error"}}
 
