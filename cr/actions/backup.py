@@ -61,10 +61,10 @@ def back_up_shared(store: str, client: str, path: str) -> Json:
         return {}
     shelf = Shelf.of(store, os.path.realpath(path), client, SHARED)
     files = _Files(shelf, [] if os.path.islink(path) else [path])
-    # One file that is gone from among others was deleted on purpose, and is not to come back.
+    # A file that is gone from among untouched ones was deleted on purpose, and is not to come back.
     entries = shelf.index["files"]
     gone = [name for name in entries if name not in files.there and not entries[name].get("gone")]
-    gone = gone if files.there & entries.keys() and not files.errors else []
+    gone = gone if files.there - files.changed.keys() and not files.errors else []
     if files.changed or gone or shelf.is_untidy():
         with shelf.changing():
             files.keep()

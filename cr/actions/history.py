@@ -8,6 +8,9 @@ hangs from the stump or from nothing, and is hung from the end of the run.
     older    a-b-c-d
     newer    a-b-e-f         cut after b, and written on
     joined   a-b-c-d-e-f
+
+A repair of a file that had lost something could only guess at it: it answers calls whose results
+are gone, say. So what it wrote counts as the file from before it, with the turns since.
 """
 
 from collections.abc import Iterator
@@ -21,8 +24,8 @@ from cr.model.record import BOUNDARY, DAMAGED, HEADER, SIDECHAIN
 from cr.storage.backups import Shelf
 from cr.storage.copies import Digest
 from cr.storage.index import REPAIR, RESTORE
-from cr.storage.lines import File, Json, chunks
-from cr.storage.store import outline
+from cr.storage.lines import File, Json, chunks, spool
+from cr.storage.store import has_grown_from, outline
 
 _OVERLAP = 50  # lines of bookkeeping in a row, at most
 
@@ -42,13 +45,16 @@ class History(Versions):
         self.damage: list[str] = []
         self._dropped: set[str] = set()
         self._unrecorded: set[str] = set()  # may have been dropped, but no index says which
+        # For each repair after a loss, last first: the outline of its result, and the lines before.
+        self._guesses: list[tuple[list[int], list[Line]]] = []
+        self._results = {entry["copy"]: entry["result"] for entry in shelf.log if "result" in entry}
         for copy in shelf.copies():
             try:
                 file = self.enter_context(shelf.open_checked(copy))
             except FAILURES as error:
                 self.damage.append(explain(error))
             else:
-                self._add(copy, self._read(file))
+                self._add(copy, file)
             self._dropped.update(copy.get("dropped", ()))
 
     def _read(self, file: File) -> list[Line]:
@@ -56,20 +62,52 @@ class History(Versions):
             return self.lines_of(file)
         return []
 
-    def _add(self, copy: Json, lines: list[Line]) -> None:
+    def _add(self, copy: Json, file: File) -> None:
+        lines = self._version(file)
+        joined, lost, _ = self._join(lines, copy["bytes"])
+        if lost and (result := self._results.get(copy["sha256"])):
+            self._guesses.insert(0, (result, lines))
         if any(line.is_said for line in lines):
-            self.lines, lost, _ = self._join(lines, copy["bytes"])
+            self.lines = joined
             self.last, self.is_exact, self._dropped = copy, not lost, set()
             is_unrecorded = copy["reason"] in (REPAIR, RESTORE) and "dropped" not in copy
             self._unrecorded = {line.key for line in lines} if is_unrecorded else set()
 
     def joined_with(self, file: File) -> Joined:
-        return self._join(self._read(file), file.seek(0, 2))
+        return self._join(self._version(file), file.seek(0, 2))
+
+    def _version(self, file: File) -> list[Line]:
+        """The lines that it counts as."""
+        lines = self._read(file)
+        for result, before in self._guesses:
+            written = (line for line in lines if line.record.offset < result[0])
+            if has_grown_from(file, result) and not self._holds(written):
+                later = self._read(self.enter_context(spool(chunks(file, result[0]))))
+                return before + self._hung_below(before, later, lines)
+        return lines
+
+    def _holds(self, lines: Iterator[Line]) -> bool:
+        """Byte for byte."""
+        held = {hash(line.read()) for line in self.lines}
+        return all(hash(line.read()) in held for line in lines)
+
+    def _hung_below(self, before: list[Line], later: list[Line], now: list[Line]) -> list[Line]:
+        """`later`, with no link to a record that is only in the repaired version, `now`."""
+        made = {line.record.id for line in now} - {x.record.id for x in before + later} - {None}
+        end = next((line.record.id for line in reversed(before) if _is_on_main_line(line)), None)
+        return [
+            self.relinked(line, end)
+            if self.tree and line.record.kind.is_linked and line.record.parent in made
+            else line
+            for line in later
+        ]
 
     def _join(self, new: list[Line], size: int) -> Joined:
         old, dropped = self.lines, self._dropped
         if not any(line.is_said for line in new):
             return Joined(old, sum(line.is_said for line in old), False)
+        if _are_strangers(old, new):  # cr-fix takes them apart
+            return Joined(old + new, sum(line.is_said for line in old), True)
         if self.last and any(line.key in self._unrecorded for line in new):
             is_the_result = size >= self.last.get("became", self.last["bytes"] // 2)
             dropped = dropped | self._unrecorded if is_the_result else dropped
@@ -79,12 +117,15 @@ class History(Versions):
         has_header = any(line.record.kind is HEADER for line in new)
         header = old[0] if old and old[0].record.kind is HEADER and not has_header else None
         for at, run in _runs(old, new, known):
-            if any((line.is_said and line.key not in dropped) or line is header for line in run):
+            is_missed = any((x.is_said and x.key not in dropped) or x is header for x in run)
+            # Only damage in its place tells a lost compaction from one that was undone.
+            is_damaged = at < len(new) and new[at].record.kind is DAMAGED
+            if is_missed or (is_damaged and any(x.record.kind is BOUNDARY for x in run)):
                 at = _in_time(new, at, run, known)
                 runs.setdefault(at, []).extend(_without_overlap(run, new[at : at + _OVERLAP]))
         has_own = any(line.is_said and line.key not in known for line in new)
         lost = sum(line.is_said for run in runs.values() for line in run)
-        lost = lost or len(runs)  # only the header
+        lost = lost or len(runs)  # only the header, or a compaction
         if runs and self.tree:
             new = self._hung_again(new, runs, known)
         return Joined(list(_woven(new, runs, known)), lost, has_own)
@@ -113,6 +154,15 @@ class History(Versions):
             if record.kind is not BOUNDARY and (not record.parent or record.parent in stump):
                 new[first] = self.relinked(new[first], end.record.id)
         return new
+
+
+def _are_strangers(old: list[Line], new: list[Line]) -> bool:
+    """Whether another session was saved over the file. A fork would link back to it."""
+    ours, theirs = ({line.record.session for line in lines} - {None} for lines in (old, new))
+    names = {line.record.id for line in old} - {None}
+    is_linked = any(line.record.parent in names for line in new)
+    is_alike = not {line.key for line in old}.isdisjoint(line.key for line in new if line.is_said)
+    return bool(ours and theirs) and ours.isdisjoint(theirs) and not (is_linked or is_alike)
 
 
 def _is_on_main_line(line: Line) -> bool:

@@ -260,7 +260,11 @@ class Restore(ExitStack):
 
 
 def _is_empty(path: str) -> bool:
-    return os.path.isfile(path) and not os.lstat(path).st_size
+    """Or all zeros, as a crash leaves a file."""
+    if os.path.islink(path) or not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        return not any(chunk.strip(b"\0") for chunk in chunks(file))
 
 
 def _out_of_reach(modified: float, lifetime: float) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 
 from cr.actions.backup import store_transcript
-from cr.actions.shelves import all_shelves, place_of
+from cr.actions.shelves import all_shelves, is_superseded, place_of
 from cr.actions.versions import Versions, fingerprint
 from cr.clients.system import names_in
 from cr.errors import FAILURES
@@ -86,7 +86,8 @@ def forget(shelf: Shelf, dry_run: bool) -> int:
     """How many copies go. Subagents and archives may have shelves of their own, and a fork's
     shelf may hold the file that it continues."""
     store = os.path.dirname(shelf.folder)
-    own = [Shelf(folder) for folder in {shelf.folder, *folders_of(store, shelf.id)}]
+    namesakes = map(Shelf, {shelf.folder, *folders_of(store, shelf.id)})
+    own = [other for other in namesakes if _is_of_one_session(shelf, other)]
     paths = {each.path for each in own}
     sides = {each.original(name) for each in own for name in each.index["files"]} - paths
     count = 0
@@ -108,6 +109,13 @@ def forget(shelf: Shelf, dry_run: bool) -> int:
     for each in () if dry_run else own:
         each.erase()
     return count
+
+
+def _is_of_one_session(shelf: Shelf, other: Shelf) -> bool:
+    """An archive of it, or its shelf from before a move. Other projects may use the id too."""
+    if not other.path or os.path.dirname(other.path) == os.path.dirname(shelf.path):
+        return True
+    return is_superseded(other) or place_of(other).key == place_of(shelf).key
 
 
 def clear_empty_shelves(store: str) -> None:

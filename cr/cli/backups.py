@@ -203,10 +203,11 @@ def restore_all(store: str, options: Json, output: Output) -> None:
         except FAILURES as error:
             output.emit(_failure(name, explain(error, name)))
             continue
+        is_named = not report and len(chosen) == 1 and not os.path.isdir(name)
         for (shelf, copy), session in zip(chosen, places, strict=True):
             if session.key not in seen:
                 seen.add(session.key)
-                work = partial(Restore(shelf, dry_run).run, copy, "backup" not in report)
+                work = partial(Restore(shelf, dry_run).run, copy, is_named)
                 output.emit(attempt(session, work, action="failed", backup=None))
     if output.screen:
         output.screen.facts = {"if_none": "Nothing to restore."}
