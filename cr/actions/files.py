@@ -12,7 +12,7 @@ from typing import NamedTuple
 from cr.actions.source import Source
 from cr.errors import Trouble
 from cr.model import contents
-from cr.model.blocks import type_of
+from cr.model.blocks import RESULT_AS_TEXT, type_of
 from cr.model.feed import TORN, Feed
 from cr.model.file_history import FileHistory
 from cr.model.message import Result, result_of
@@ -170,6 +170,8 @@ def _uses(source: Source, tools: FileTools) -> Iterator[tuple[Json | None, list[
                     calls[name] = block
             elif kind == "tool_result" and string(block.get("tool_use_id")) not in done:
                 results.append(result_of(block))
+            elif kind == "text" and string(block.get("text")).startswith(RESULT_AS_TEXT):
+                waiting.append((None, None))  # a repair has found its call to be lost
         if not waiting and (not results or results[-1].call_id in calls):
             yield answered(data, results) if results else (data, [] if blocks else None)
             continue

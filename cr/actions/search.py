@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from cr.actions.reading import messages_of
 from cr.actions.source import Source
 from cr.model.blocks import TORN_MARK, whole_characters
-from cr.model.message import Call, Message, Result, Text
+from cr.model.message import Call, Message, Result, Text, reason_for_refusal
 from cr.model.paths import paths_in, plain_path, strings_in
 from cr.model.reader import Reader, ReadLine, Role
 from cr.model.stream import Stream
@@ -140,8 +140,10 @@ class Search:
                 yield "user", reader.bare_command(part.text)
             elif self.tools and type(part) is Call:
                 yield from (("tool", text) for text in (*strings_in(part.input), part.name))
-            elif self.tools and type(part) is Result:
-                yield "tool", reader.tool_words(part.text.removesuffix(TORN_MARK))
+            elif type(part) is Result:
+                yield "user", reason_for_refusal(part)
+                if self.tools:
+                    yield "tool", reader.tool_words(part.text.removesuffix(TORN_MARK))
 
 
 def _folder_of(message: Message, source: Source) -> str:

@@ -122,7 +122,10 @@ class Listing:
             return bool(project == agent and client_named(report["client"]).home.has_agents)
         if folder := options["--project"]:
             folders = (os.path.abspath(folder), os.path.realpath(folder))
-            return _as_folder(project).startswith(tuple(map(_as_folder, folders)))
+            if _as_folder(project).startswith(tuple(map(_as_folder, folders))):
+                return True
+            home = report["client"] and client_named(report["client"]).home
+            return bool(home and home.is_filed_under(report["path"], folders[1]))
         return True
 
 

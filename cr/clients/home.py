@@ -44,6 +44,10 @@ class Home(ABC):
     def place(self, session: Session, opening: Json) -> Json:
         """Report fields on where it belongs: `project` at least."""
 
+    def is_filed_under(self, path: str, project: str) -> bool:
+        """By the name of its folder, which `place` cannot decode once that project is gone."""
+        return False
+
     def kind_of(self, path: str) -> str | None:
         """What a file of this name is; None if it is no transcript."""
         name = os.path.basename(path)
@@ -57,7 +61,7 @@ class Home(ABC):
     def id_in(self, name: str) -> str:
         """Transcripts are `<id>.jsonl`, but some have a time, a topic or the like around the id."""
         stem = name.partition(".jsonl")[0]
-        if len(stem) > 36:
+        if len(stem) > 36 and ".sync-conflict-" not in stem:  # that is a session of its own by now
             words = stem.replace("-topic-", ".").replace("_", ".").split(".")
             return next(filter(is_uuid, words), stem)
         return stem

@@ -109,6 +109,13 @@ def result_of(block: Json) -> Result:
     return Result(string(block.get("tool_use_id")), said, bool(block.get("is_error")), None)
 
 
+def reason_for_refusal(result: Result) -> str:
+    """What the user typed when they refused the call. Only its result holds that."""
+    notice, _, reason = result.text.partition("how to proceed, the user said:\n")
+    is_refusal = result.has_failed and "\n" not in notice
+    return reason.partition("\n\nNote: The user's next message")[0].strip() if is_refusal else ""
+
+
 def _said(block: Any) -> str:
     return string(block.get("text")) if type_of(block) == "text" else as_text(block)
 

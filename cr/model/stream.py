@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 from cr.model.blocks import CALL_TYPES, MEDIA_TYPES, type_of
 from cr.model.feed import Feed
-from cr.model.message import Call, Media, Message, Part, Result, Text, parts_of
+from cr.model.message import (
+    Call,
+    Media,
+    Message,
+    Part,
+    Result,
+    Text,
+    parts_of,
+    reason_for_refusal,
+    result_of,
+)
 from cr.model.reader import Reader, ReadLine, Role
 from cr.storage.lines import File, Json, string
 
@@ -17,6 +27,7 @@ if TYPE_CHECKING:
 
 _SUBAGENT = "subagent"
 _USER, _BOUNDARY = Role.USER, Role.BOUNDARY  # quicker to look up, once for each record
+_REFUSING = "refusing a tool call"
 _COUNTS = ("messages", "malformed", "oversized", "no_text", "base64_omitted", "tools_omitted")
 
 
@@ -86,6 +97,7 @@ class Stream:
         if role is _BOUNDARY:
             return Message(role, line, [], remark=remark)
         parts: list[Part] = []
+        reason = ""
         blocks = reader.blocks(data) if blocks is None else blocks
         for block in blocks:
             kind = type_of(block)
@@ -97,6 +109,9 @@ class Stream:
                 counts["tools_omitted"] += 1
                 if type(content := block.get("content")) is list:
                     counts["base64_omitted"] += sum(type_of(b) in MEDIA_TYPES for b in content)
+                if block.get("is_error") and (typed := reason_for_refusal(result_of(block))):
+                    parts.append(Text(typed))
+                    reason, remark = f"{reason}\n{typed}".strip(), remark or _REFUSING
             if is_shown or texts is not None:
                 found = parts_of(block, kind, self._calls)
                 if texts is not None:
@@ -117,7 +132,7 @@ class Stream:
                 counts["base64_omitted"] += not (self.images and part.kind == "image")
         words = ""
         if role is _USER:
-            words = reader.words_of(data, blocks) if has_text else ""
+            words = (reason or reader.words_of(data, blocks)) if has_text else ""
             if type(parts[0]) is Result:
                 role = Role.TOOL
             elif not (words or has_media):

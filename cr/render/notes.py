@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from cr.model.blocks import head_and_tail, one_line
-from cr.model.message import Call, Message, Result, Text
+from cr.model.message import Call, Message, Result, Text, reason_for_refusal
 from cr.model.reader import Role
 from cr.render.calls import command_of, edits_of, path_of, subject_of, without_colours
 from cr.render.excerpt import NAME
@@ -16,7 +16,6 @@ USER, ASSISTANT, SUBAGENT = "User", "Assistant", "Subagent"
 
 _LONGEST_SAYING, _LONGEST_SUMMARY, _LONGEST_SAMPLE = 12_000, 40_000, 4000
 _SAYINGS_KEPT, _STEPS_KEPT, _SAMPLES_KEPT = 600, 400, 400
-_REFUSAL = "the user said:"  # and then why they refused a call
 _NUDGE = re.compile(r"(?i)(please )?(continue( from where you left off)?|go on|thanks?( you)?)\W*")
 _ONLY_LOOKS = re.compile(
     r"(cd \S+ *(&&|;)\s*)?(ls|cat|head|tail|grep|rg|find|wc|nl|echo|pwd|sleep|which|tree|sed -n"
@@ -160,8 +159,8 @@ class Notes:
         if step := self.steps.get(call):
             step.output, step.has_failed = output, result.has_failed
         if result.has_failed:
-            if _REFUSAL in text[:400]:
-                self._say(USER, text.partition(_REFUSAL)[2])
+            if reason := reason_for_refusal(result):
+                self._say(USER, reason)
         elif "questions" in fields:  # the result has them with the user's answers
             self._say(USER, text)
         elif "prompt" in fields and "description" in fields:

@@ -72,6 +72,18 @@ def test_a_result_above_its_call_and_copied_lines(rebuilt):
     assert rebuilt(work.save()) == {"a": ("exact", b"xx\n")}
 
 
+def test_a_repair_does_not_make_a_file_with_a_lost_edit_exact(cr, rebuilt):
+    work = Work()
+    work.write("a", "v1\nkeep\n")
+    work.edit("a", "v1", "v2")
+    work.edit("a", "keep", "kept", line=2)
+    lines = work.dump().splitlines(keepends=True)
+    lines[2] = lines[2][:60] + b"\n"
+    path = put(b"".join(lines))
+    assert cr("fix", path).report["action"] == "fixed"
+    assert rebuilt(path)["a"][0] == "partial"
+
+
 def test_pieces_are_never_passed_off_as_the_file(cr, rebuilt):
     work = Work()
     work.read("a", "three\nfour", line=3, total=9)

@@ -247,3 +247,17 @@ def test_subagents_need_all_and_an_archive_is_searched_if_nothing_else_is_left(c
 def test_bad_usage(cr, words):
     result = cr("scan", *words)
     assert (result.status, result.out, result.err.count("\n")) == (2, "", 1)
+
+
+@pytest.mark.parametrize("is_refusal", [True, False])
+def test_what_the_user_typed_on_refusing_a_call_was_said(cr, is_refusal):
+    notice = "The user doesn't want to proceed. To tell you how to proceed, the user said:\n"
+    talk = Talk(1)
+    talk.use(talk.call(), "A log:\n" * (not is_refusal) + notice + "Keep the zebra", is_error=True)
+    talk.turn()
+    path = talk.save()
+    for options in (), ("--file", "notes.txt"):
+        assert len(cr("scan", "--said", "zebra", *options).reports) == is_refusal
+    assert cr("scan", "--said", "how to proceed").reports == []
+    text = cr("export", path).out
+    assert ("Keep the zebra" in text, "abandoned" in text) == (is_refusal, False)

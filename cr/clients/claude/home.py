@@ -96,6 +96,9 @@ class ClaudeHome(Home):
     def holds(self, folder: str) -> bool:
         return bool(projects_root(os.path.join(folder, "name")))
 
+    def is_filed_under(self, path: str, project: str) -> bool:
+        return not os.path.isdir(project) and os.path.dirname(path).endswith(os.sep + slug(project))
+
     def kind_of(self, path: str) -> str | None:
         kind = super().kind_of(path)
         folder, name = os.path.split(path)

@@ -154,9 +154,12 @@ def abandoned_branches(case: Case) -> Iterator[Finding]:
     later = _messages_after(replay)
     heaviest = max(found, key=lambda b: b.length - later.get(b.fork, b.length))
     is_heavier = heaviest.length > later.get(heaviest.fork, heaviest.length)
-    is_latest = replay.leaf and found[-1].messages[-1].rank > replay.leaf.rank
+    # A merge of two machines' files can put the newer side first.
+    latest = max(reversed(found), key=lambda branch: branch.messages[-1].time)
+    last, leaf = latest.messages[-1], replay.leaf
+    is_latest = leaf and (last.rank > leaf.rank or last.time > leaf.time > "")
     if is_heavier or (is_latest and not replay.is_pinned):
-        branch = heaviest if is_heavier else found[-1]
+        branch = heaviest if is_heavier else latest
         yield _way_back(case, code, branch, later.get(branch.fork, len(replay.messages)))
     for branch in found:
         yield Finding(code, branch.messages[0], note=True)
@@ -165,7 +168,8 @@ def abandoned_branches(case: Case) -> Iterator[Finding]:
 def _way_back(case: Case, code: str, branch: Branch, resumed: int) -> Finding:
     prompts = (r for r in reversed(branch.messages) if r.is_prompt)
     prompt = next(filter(None, map(case.transcript.words, prompts)), "")
-    detail = f"A side branch holds {branch.length} messages, against {resumed} that are resumed"
+    detail = f"A side branch holds {branch.length} messages"
+    detail += f", and the resumed one {resumed} from where the two part"
     detail += f'; its last prompt is "{one_line(prompt, 80)}"' if prompt else ""
     command = ["cr-fix", "--leaf", branch.tip.id or "", case.path]
     is_note = PROBLEMS[code].effect == NOTE
