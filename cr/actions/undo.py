@@ -95,7 +95,7 @@ def _compare(
         if has_grown and as_utf8(old, versions)[0] is not old:
             raise _refusal("it has gone on since, in another encoding", shelf, copy)
         lines, now = versions.lines_of(new), versions.lines_of(present)
-        added = [line for line in lines if line.record.offset >= copy["bytes"]]
+        added = [line for line in lines if has_grown and line.record.offset >= copy["bytes"]]
         made = {line.record.id for line in now} - {line.record.id for line in lines} - {None}
         if any(line.record.parent in made and line.record.kind.is_linked for line in added):
             raise _refusal(

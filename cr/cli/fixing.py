@@ -10,6 +10,7 @@ from cr.actions.find import everywhere, newest_first
 from cr.actions.repair import Repair, RepairOptions
 from cr.actions.scan import scan
 from cr.actions.shelves import all_shelves, place_of, shelf_with_log
+from cr.actions.source import Source
 from cr.actions.undo import undo
 from cr.cli.checking import check_report
 from cr.cli.input import has_piped_input
@@ -44,7 +45,10 @@ def take_back(session: Session, options: RepairOptions, output: Output) -> Json:
 def _undone(options: RepairOptions, session: Session) -> Json:
     if session.error:
         raise Trouble(session.error)
+    with suppress(Trouble):  # outside a client's folder, only its content tells its id
+        Source(session, 1).close()
     shelf = shelf_with_log(store_folder(options.store), session)
+    session.client = session.client or shelf.index.get("client")
     # A report of cr-fix stands for what it did, which may be nothing.
     is_idle = "changes" in session.fields and session.fields.get("action") != "fixed"
     fields: Json = {"action": "unchanged", "changes": [], "backup": None, "undone": []}
