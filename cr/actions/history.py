@@ -18,7 +18,7 @@ from contextlib import suppress
 from itertools import takewhile
 from typing import NamedTuple
 
-from cr.actions.versions import Line, Versions
+from cr.actions.versions import Line, Versions, is_stump_of
 from cr.errors import FAILURES, Trouble, explain
 from cr.model.record import BOUNDARY, DAMAGED, HEADER, SIDECHAIN
 from cr.storage.backups import Shelf
@@ -112,6 +112,7 @@ class History(Versions):
             is_the_result = size >= self.last.get("became", self.last["bytes"] // 2)
             dropped = dropped | self._unrecorded if is_the_result else dropped
         known = {line.key for line in old}
+        new = [line for line in new if not is_stump_of(line, known)] or new
         runs: dict[int, list[Line]] = {}  # by the place in `new` that they go before
         # A header says where the session ran and what it continues, which no repair can know.
         has_header = any(line.record.kind is HEADER for line in new)
@@ -158,7 +159,8 @@ class History(Versions):
 
 def _are_strangers(old: list[Line], new: list[Line]) -> bool:
     """Whether another session was saved over the file. A fork would link back to it."""
-    ours, theirs = ({line.record.session for line in lines} - {None} for lines in (old, new))
+    # Not by a header: pi writes one with a new id into a file that was emptied, and goes on.
+    ours, theirs = ({x.record.session for x in lines if x.is_said} - {None} for lines in (old, new))
     names = {line.record.id for line in old} - {None}
     is_linked = any(line.record.parent in names for line in new)
     is_alike = not {line.key for line in old}.isdisjoint(line.key for line in new if line.is_said)

@@ -16,6 +16,7 @@ from cr.actions.check import (
 )
 from cr.actions.move import Route, refile
 from cr.actions.replace import Replacement, refuse_if_unsafe
+from cr.actions.shelves import may_hold_its_start, shelf_of
 from cr.actions.source import Source
 from cr.actions.split import Splitter
 from cr.actions.versions import Versions
@@ -27,10 +28,12 @@ from cr.repair.finding import Finding
 from cr.repair.guard import vet
 from cr.repair.plan import Plan, by_code
 from cr.repair.problems import PROBLEMS
+from cr.safe import shell_command
 from cr.storage.index import REPAIR
 from cr.storage.lines import File, Json
 from cr.storage.session import ARCHIVE, SESSION, Session, is_uuid
 from cr.storage.storage import STDIN, pass_on
+from cr.storage.store import store_folder
 
 
 class RepairOptions(NamedTuple):
@@ -134,7 +137,11 @@ class Repair:
         fields["risk"] = vet(plan, source.repairs().habits(plan.transcript)).name.lower()
         if plan.other_sessions and not source.session.storage.is_file:
             raise Refusal("it holds several sessions. Take them apart with cr-split --output DIR")
-        refuse_if_unsafe(source.session, source.stat)
+        session = source.session
+        if may_hold_its_start(shelf_of(store_folder(self.options.store), session), session):
+            command = shell_command(["cr-backup", "--restore", session.path])
+            raise Refusal(f"the file with its first turns is gone. Bring it back first: {command}")
+        refuse_if_unsafe(session, source.stat)
 
     def _write(self, source: Source, plan: Plan) -> None:
         session, transcript = source.session, plan.transcript

@@ -10,7 +10,7 @@ from cr.actions.backup import partly
 from cr.actions.find import session_at
 from cr.actions.history import History, lost_from
 from cr.actions.replace import Replacement, refuse_if_running
-from cr.actions.shelves import place_of
+from cr.actions.shelves import may_hold_its_start, place_of
 from cr.actions.undo import last_run, steps_back, undo
 from cr.actions.versions import Line, Versions
 from cr.clients.registry import client_named
@@ -51,7 +51,7 @@ def missing(shelf: Shelf, session: Session) -> Json | None:
     best = shelf.best(shelf.transcript)
     if not (session.storage.is_file or session.storage.is_there):  # its client has put it away
         return None
-    if not best or not session.storage.is_there:
+    if not best or not session.storage.is_there or may_hold_its_start(shelf, session):
         return best and facts(shelf, best)
     signature = session.storage.measure().signature
     if "intact" in shelf.index and shelf.is_current(shelf.transcript, signature):

@@ -12,6 +12,7 @@ from cr.errors import FAILURES, Trouble, explain
 from cr.storage.backups import SHARED, Shelf, folder_name
 from cr.storage.copies import name_in
 from cr.storage.index import new_index
+from cr.storage.joined import MISSING
 from cr.storage.lines import File
 from cr.storage.session import SESSION, Session
 from cr.storage.store import folders_by_id, folders_of, portable
@@ -172,6 +173,18 @@ def _rehomed(shelf: Shelf) -> str:
 @cache
 def _has_shelves_below(store: str, root: str) -> bool:
     return any(path.startswith(root + os.sep) for path in _by_path(store))
+
+
+def may_hold_its_start(shelf: Shelf, session: Session) -> bool:
+    """Whether it continues a file that is gone, and the shelf has such a file to give back."""
+    sides = (name for name in shelf.index["files"] if name != shelf.transcript and shelf.best(name))
+    gone = [path for path in map(shelf.original, sides) if not os.path.lexists(path)]
+    if not gone:
+        return False
+    with suppress(*FAILURES), Source(session, 1) as source:
+        is_cut_off = MISSING in source.home.inherited(session, source.opening, source)
+        return is_cut_off and not all(map(source.home.is_elsewhere, gone))
+    return False
 
 
 def lost_by(store: str, session: Session, file: File) -> int:

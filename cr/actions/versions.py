@@ -149,6 +149,11 @@ def _named(record: Record) -> str:
     return f"{record.id} {record.time}{' torn' if record.raw and _TORN in record.raw else ''}"
 
 
+def is_stump_of(line: Line, keys: set[str]) -> bool:
+    """Whether a repair saved it of a torn line, which one of these keys has whole."""
+    return line.key.endswith(" torn") and line.key.removesuffix(" torn") in keys
+
+
 def _holding(raw: bytes) -> Record:
     record = Record(-1, len(raw), 0)
     record.raw = raw + b"\n"

@@ -114,3 +114,45 @@ def test_forgetting_a_path_spares_another_session_with_the_same_id(cr):
     cr("backup", "--forget", one)
     assert cr.sh(BRING_BACK).report["path"] == str(other)
     assert other.read_bytes() == talks[1].dump()
+
+
+def test_a_session_that_pi_began_again_in_its_emptied_file_is_joined(cr):
+    talk, again = ClawTalk(2), ClawTalk(session=OTHER, first_marker=50)
+    again.now = lambda: "2026-06-01T00:00:00.000Z"
+    again.turn()
+    cr("backup", path := talk.save())
+    path.write_bytes(again.dump())
+    cr.sh(BRING_BACK)
+    assert markers(cr.sent(path)) == markers(talk.dump() + again.dump())
+
+
+def test_the_stump_of_a_torn_line_gives_way_to_the_whole_one(cr):
+    talk = ClawTalk(3)
+    cr("backup", path := talk.save())
+    whole = talk.dump()
+    path.write_bytes(whole[: whole.index(b"MARK-0007") + 9])
+    cr("fix", path)
+    lines = path.read_bytes().splitlines(keepends=True)
+    path.write_bytes(b"".join(lines[:2] + lines[4:]))
+    cr.sh(BRING_BACK)
+    assert path.read_bytes() == whole
+
+
+@pytest.mark.parametrize("name", ["fork", "revert"])
+def test_a_fork_is_not_cut_off_from_a_parent_that_a_backup_holds(cr, name):
+    fork = Rollout(name)
+    sent = cr.sent(fork.path)
+    cr("backup", fork.path)
+    fork.parent.path.unlink()
+    assert "cr-backup --restore" in cr("fix", fork.path).report["error"]
+    cr.sh(BRING_BACK)
+    assert (cr.sent(fork.path), cr("backup", "--missing").out) == (sent, "")
+
+
+@pytest.mark.parametrize("kind", [Talk, ClawTalk])
+def test_a_repair_of_a_copy_under_any_name_can_be_undone(cr, kind):
+    talk = kind(3)
+    talk.records[6][talk.parent_key] = "gone"
+    cr.mends(path := put(talk.dump(), "copy.jsonl", "elsewhere"), "dangling-parent")
+    assert cr("fix", "--undo", path).report["action"] == "undone"
+    assert path.read_bytes() == talk.dump()
