@@ -27,7 +27,8 @@ def _case(source: Source, transcript: Transcript, wishes: Wishes) -> Case:
         repairs = repairs.with_only(shared.end_rules)
     elif session.kind == SUBAGENT:  # nothing resumes it, so only its lines can be wrong
         repairs = repairs.with_only(shared.line_rules)
-    return Case(transcript, repairs, wishes, session.path, source.is_live)
+    target = session.id if session.storage.is_kept and not session.storage.is_file else ""
+    return Case(transcript, repairs, wishes, session.path, source.is_live, target)
 
 
 def _plan(source: Source, case: Case, is_check: bool) -> Plan:

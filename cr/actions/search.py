@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from cr.actions.reading import messages_of
 from cr.actions.source import Source
-from cr.model.blocks import TORN_MARK, whole_characters
+from cr.model.blocks import TORN_MARK, strings_in, whole_characters
 from cr.model.message import Call, Message, Result, Text, reason_for_refusal
-from cr.model.paths import paths_in, plain_path, strings_in
+from cr.model.paths import paths_in, plain_path
 from cr.model.reader import Reader, ReadLine, Role
 from cr.model.stream import Stream
 from cr.storage.joined import is_packed

@@ -1,7 +1,7 @@
 """A target that is not on disk: what is left of its session, or what to do about it."""
 
 from cr.actions.deleted import deleted_named, left_in_words
-from cr.actions.find import refuse_several
+from cr.actions.find import everywhere, refuse_several
 from cr.errors import Trouble
 from cr.safe import shell_command
 from cr.storage.remains import Remains
@@ -10,7 +10,11 @@ from cr.storage.session import DELETED, Session
 
 def absent(name: str, why: str, store: str | None, takes_deleted: bool) -> list[Session]:
     """`why` is the error if nothing is known of it."""
-    found = deleted_named(name)
+    found = deleted_named(name) or [
+        session
+        for session in everywhere(every_kind=True)  # an archive in a database has no path to go by
+        if name and session.id.startswith(name) and not session.storage.is_file
+    ]
     refuse_several([(session.id, session.path) for session in found])
     if found and (takes_deleted or found[0].kind != DELETED):
         return found

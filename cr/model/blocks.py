@@ -58,6 +58,15 @@ def text_of(blocks: list[Any]) -> str:
     return "\n".join(texts(blocks))
 
 
+def strings_in(value: Any) -> Iterator[str]:
+    """The values, at any depth, without the keys."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, (dict, list)):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from strings_in(inner)
+
+
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else encode(value).decode()
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from cr.model.blocks import strings_in
 from cr.storage.lines import mapping, parse, string
 
 _PATH_KEY = r"(?i)(^|file_?|notebook_?)paths?$|^file(_?name)?$"
@@ -15,15 +16,6 @@ _FILE_PROGRAMS = (
     "cat", "bat", "less", "head", "tail", "nl", "sed", "awk", "perl", "jq", "grep", "rg", "diff",
     "tee", "cp", "mv", "rm", "touch", "get-content", "set-content",
 )  # fmt: skip
-
-
-def strings_in(value: Any) -> Iterator[str]:
-    """The values, at any depth, without the keys."""
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, (dict, list)):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from strings_in(inner)
 
 
 def paths_in(call_input: Any, folder: str) -> Iterator[str]:

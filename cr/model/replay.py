@@ -170,9 +170,9 @@ class Replay:
         later = takewhile(lambda record: record is not error, reversed(self.order))
         return any(map(self.transcript.reader.changes_model, map(self.transcript.data, later)))
 
-    def withheld(self) -> set[Record]:
-        """What the user has put out of the model's sight, and no summary may bring back."""
-        return set()
+    def withheld(self) -> dict[Record, Record | None]:
+        """What the user put out of the model's sight, each with what is sent in its place."""
+        return {}
 
     @property
     def ends_unanswered(self) -> bool:

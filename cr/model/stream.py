@@ -63,9 +63,14 @@ class Stream:
             if message is not None:
                 yield message
 
-    def of_records(self, transcript: Transcript, records: Iterable[Record]) -> Iterator[Message]:
-        found = (self.message(transcript.data(record), record.line) for record in records)
-        return filter(None, found)
+    def of_records(
+        self, transcript: Transcript, spoken: Iterable[tuple[Record, Record]]
+    ) -> Iterator[Message]:
+        """Each record comes with the one whose content it has: itself, or an edit of it."""
+        for record, speaker in spoken:
+            blocks = None if speaker is record else transcript.blocks(speaker)
+            if message := self.message(transcript.data(record), record.line, blocks=blocks):
+                yield message
 
     def as_replayed(self, replay: Replay) -> Iterator[Message]:
         """Without the results and calls that the client drops."""
@@ -75,7 +80,7 @@ class Stream:
             if not last or record.reply != last.reply:
                 dropped.add((record, call))
         originals = {override: record for record, override in replay.overrides.items()}
-        yield from self.of_records(transcript, filter(None, [replay.boundary]))
+        yield from self.of_records(transcript, [(r, r) for r in [replay.boundary] if r])
         for speaker in replay.spoken:
             record = originals.get(speaker, speaker)
             data = transcript.data(record)

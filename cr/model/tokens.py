@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from itertools import groupby
 from operator import attrgetter
 
-from cr.model.record import ASSISTANT, BOUNDARY, LINK, MEDIA, Record, first_from
+from cr.model.blocks import strings_in
+from cr.model.record import ASSISTANT, BOUNDARY, EVENT, LINK, MEDIA, Record, first_from
 from cr.model.replay import Replay
 from cr.model.transcript import Transcript
 
@@ -155,12 +156,18 @@ def had_seen(
     return counted - new - margin > (without + last + answer) / 2
 
 
-def took_images(transcript: Transcript, before: Record, reply: Record) -> bool:
-    """Whether the request for `reply` grew by more than its text explains: by its big images."""
-    asked = [*_asked(transcript, reply)]
+def took_images(transcript: Transcript, before: list[Record], reply: Record) -> bool:
+    """Whether the request for `reply` grew by more than its text explains: by its big images.
+
+    `before` are the records of the previous reply, between which results may stand.
+    """
+    asked = [record for each in [*before[1:], reply] for record in _asked(transcript, each)]
     count = sum(len(transcript.media(record)) for record in asked if record.flags & MEDIA)
     most = sum(_most_tokens(transcript, record) for record in asked)
-    earlier, (own, _) = usage(transcript, before), transcript.reader.usage(transcript.data(reply))
+    earlier, (own, _) = (
+        usage(transcript, before[-1]),
+        transcript.reader.usage(transcript.data(reply)),
+    )
     return bool(count and earlier) and own - earlier > most - count * (MEDIA_TOKENS - _BIG_IMAGE)
 
 
@@ -177,5 +184,8 @@ def _most_tokens(transcript: Transcript, record: Record) -> float:
     """A large record between messages may be a file that was attached to the prompt."""
     is_attached = record.kind is LINK and record.size > _LARGE_RECORD
     weight = record.size if is_attached else record.weight
+    if record.flags & EVENT and not is_attached:  # what a hook says is sent too
+        said = strings_in(transcript.reader.unread(transcript.data(record)))
+        return sum(len(text) for text in said if " " in text) / USUAL_DENSITY
     media = len(transcript.media(record)) if record.flags & MEDIA else 0
     return weight / (_DENSE if weight > _LARGE_RECORD else HIGHEST_DENSITY) + media * MEDIA_TOKENS

@@ -1,7 +1,6 @@
 """What someone needs to carry on a session's work, taken from the transcript with no model."""
 
 from collections.abc import Callable, Iterable
-from itertools import filterfalse
 
 from cr.model.message import Message
 from cr.model.record import ERROR, FILLER, UNSENT, Record
@@ -35,6 +34,8 @@ def handoff(messages: Iterable[Message], about: list[str], mask: Callable[[str],
 
 
 def messages_in(replay: Replay, history: list[Record]) -> Iterable[Message]:
-    transcript, shown = replay.transcript, filterfalse(replay.withheld().__contains__, history)
-    said = (r for r in shown if r.flags & ERROR or not r.flags & (UNSENT | FILLER))
-    return Stream(transcript.reader, tools=True).of_records(transcript, said)
+    """Without what the user has withheld, which no summary may bring back."""
+    transcript, withheld = replay.transcript, replay.withheld()
+    said = (r for r in history if r.flags & ERROR or not r.flags & (UNSENT | FILLER))
+    spoken = ((r, speaker) for r in said if (speaker := withheld.get(r, r)))
+    return Stream(transcript.reader, tools=True).of_records(transcript, spoken)

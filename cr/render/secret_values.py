@@ -161,7 +161,9 @@ def _is_unusual(value: str) -> bool:
 def _may_be_password(words: str, is_literal: bool, is_plain: bool) -> bool:
     if " " not in words:
         return not is_no_password(words) and (is_literal or (len(words) > 7 and words.isalnum()))
-    if re.search(_SIGN_OF_PROSE, words) or not re.fullmatch(r"\w.*\S", words):
+    # A passphrase in lower case may hold any word but one for a password.
+    is_prose = is_no_password(words) if words.islower() else re.search(_SIGN_OF_PROSE, words)
+    if is_prose or not re.fullmatch(r"\w.*\S", words):
         return False
     is_label = not (words[0].islower() or re.search(r"\d", words))  # such as "Sign in"
     return is_literal and (is_plain or not is_label)

@@ -57,6 +57,7 @@ class Habits:
     needs_reply = False  # it empties a file that holds no reply
     refuses_big_images = False  # by itself, whatever its provider takes
     chains_results = False  # parallel results hang one below the other, not from their calls
+    drops_repeated_calls = False  # whose id an earlier call has, whatever the provider
     drops_open_calls = False  # and sends the rest of their reply
 
 
@@ -110,7 +111,10 @@ class Case:
         wishes: Wishes,
         path: str,
         is_live: Callable[[], bool] = bool,
+        target: str = "",
     ) -> None:
+        """`target` names the session in a command, if its path does not."""
+        self.target = target or path
         self.transcript, self.repairs, self.wishes = transcript, repairs, wishes
         self.path, self._is_live = path, is_live
         self.habits = repairs.habits(transcript)

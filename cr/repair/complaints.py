@@ -37,6 +37,7 @@ BEYOND_THE_MODEL = (
 BAD_SERVER_RESULT = (
     r"encrypted_|Advisor tool result|in `\w+_tool_result` blocks|server_tool_use\.id"
 )
+BAD_TOOL_ID = r"tool_use\W{1,2}ids? must be unique|\btool_use\.id|duplicate tool_use ID"
 UNANSWERED = r"ids were found without|tool use concurrency"
 # About the order of messages, which a repair of lines or links can change.
 OUT_OF_ORDER = r"tool|function.call|roles?\b|first message|prefill|previous|non-empty|at least one"

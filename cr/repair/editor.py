@@ -51,6 +51,10 @@ class Editor(ABC):
         """What is to replace the damaged lines `old`, of which `new` could be salvaged."""
         return new
 
+    def overhead(self, replay: Replay) -> int:
+        """The characters of the client's own instructions, which `compact` has to carry on."""
+        return 0
+
     def dismiss(self, replay: Replay, error: Record) -> list[Edit]:
         """Make a record no longer count as a failed request. Empty if it has to stay as it is."""
         return [Remove(error)]

@@ -24,6 +24,8 @@ def vet(plan: Plan, habits: Habits) -> Risk:
     if not plan.is_settled:
         raise Refusal("the repair does not come to an end")
     risk = _Guard(plan).vet()
+    if plan.other_sessions and plan.before.sent and not plan.after.order:
+        raise Refusal("the repair would move all of its messages to another session")
     if habits.needs_reply and not any(r.kind is ASSISTANT for r in plan.transcript.records):
         raise Refusal("it holds no reply, and the client empties a file without one")
     return risk
@@ -34,7 +36,9 @@ class _Guard:
         self.plan, self.transcript = plan, plan.transcript
         self.was_sent, self.is_sent = _sent(plan.before), _sent(plan.after)
         self.taken_out = {record for part in plan.other_sessions for record in part}
-        self.dropped_by = {record: f for f in plan.applied for record in f.drops}
+        self.dropped_by = {
+            r: f for f in sorted(plan.applied, key=attrgetter("risk")) for r in f.drops
+        }
         self.thinned = {f.record.id or f.record for f in plan.applied if f.risk >= Risk.LOW}
 
     def vet(self) -> Risk:
@@ -70,7 +74,7 @@ class _Guard:
             if record in self.was_sent:
                 _check_declared(finding, record)
             elif not finding.risk and was.is_said and self._has_left_the_tree(record):
-                raise Refusal(f"the repair would delete line {record.line}, and calls that safe")
+                raise Refusal(f"the repair would delete line {record.line}")
         elif after and record in self.was_sent and was.is_said and not kept[0].is_said:
             raise Refusal(f"the repair would stop line {record.line} from being sent")
         elif after and was.changes_a_call(kept[0]):
@@ -137,6 +141,6 @@ def _sent(replay: Replay) -> dict[Record, int]:
 
 def _check_declared(finding: Finding, record: Record) -> None:
     if finding.risk < Risk.HIGH:
-        raise Refusal(f"the repair would lose the text of line {record.line}, and calls that safe")
+        raise Refusal(f"the repair would lose the text of line {record.line}")
     if finding.effect != BLOCKS and not finding.is_wish:
         raise Refusal(f"the repair would give up line {record.line} of a session that resumes")

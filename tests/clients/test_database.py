@@ -133,3 +133,14 @@ def test_a_compressed_row_of_any_size_is_read_whole_or_refused(cr):
 def endless_frame():
     """A header, and 100,000 blocks that each repeat one byte 131,072 times: 13 GB."""
     return b"\x28\xb5\x2f\xfd\x00\x58" + b"\x02\x00\x10x" * 100_000
+
+
+def test_a_command_to_paste_names_one_session_of_a_database(cr, path):
+    cr("fix", "--leaf", "2", SESSION)
+    assert cr.sh(cr("check", SESSION).commands["abandoned-branch"]).report["session"] == SESSION
+
+
+def test_an_earlier_window_is_found_by_its_id(cr, path):
+    sql(path, "DELETE FROM session_nodes WHERE current_session_id = ?", OTHER)
+    assert cr("scan", "--all", OTHER).report["kind"] == "archive"
+    assert "MARK-0900" in cr("export", OTHER[:8]).out

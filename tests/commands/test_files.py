@@ -137,12 +137,14 @@ def test_a_read_that_was_cut_is_not_the_file(rebuilt):
     talk = ClawTalk()
     for name, more in (
         ("cut", "\n\n[9 more lines in file. Use offset=3 to continue.]"),
+        ("old", "\n\n... (9 more lines not shown. Use offset=3 to continue reading)"),
         ("all", ""),
     ):
         talk.use(talk.call("read", path=name), f"one\r\ntwo{more}")
         talk.use(talk.call("edit", path=name, oldText="one", newText="1"))
     found = rebuilt(talk.save())
     assert (found["all"], found["cut"][0]) == (("exact", b"1\r\ntwo"), "partial")
+    assert found["old"] == found["cut"]
 
 
 def test_file_history_gives_the_bytes_and_the_start(rebuilt):

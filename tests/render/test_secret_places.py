@@ -11,6 +11,7 @@ CASES = [
     ('"password": "{}"', "blue fish 42 Tacos", '"password": "At least 8 characters"'),
     ("password = '{}'", "my cat has fleas", 'forgotPassword: "Sign in another way"'),
     ('DB_PASSWORD="{}"', "my dog k8Zq2Lx9Vb", 'print("password: " + name2 + "!")'),
+    ('DB_PASSWORD="{}"', "you must remember this", 'DB_PASSWORD="Must be set"'),
     ('DB_PASSWORD="{}"', "Correct horse battery", 'DB_PASSWORD="your password here"'),
     ("DB_PASSWORD={}", "red boat 17 Lamps", "DB_PASSWORD=$PW npm run dev"),
     ("GMAIL_APP_PASSWORD={}", "qrst uvwx yzab cdef", "PASSWORD=test make some more cake"),

@@ -23,7 +23,7 @@ REFUSALS = {
     "blanks_a_title": BLANKS.format(25),
     "removes_a_title": BLANKS.format(25),
     "blanks_a_folder": BLANKS.format(1),
-    "calls_a_reply_an_error": "the repair would lose the text of line 23, and calls that safe",
+    "calls_a_reply_an_error": "the repair would lose the text of line 23",
     "makes_a_prompt_a_notice": "the repair would stop line 8 from being sent",
     "removes_thinking_unannounced": "the repair would lose thinking or media of line 2",
     "removes_an_image_unannounced": "the repair would lose thinking or media of line 14",
@@ -33,7 +33,7 @@ REFUSALS = {
     "sets_the_leaf_back": LOSES_TEXT.format(8),
     "swaps_two_turns": "the repair would swap lines 8 and 15",
     "compacts_unannounced": LOSES_TEXT.format(1),
-    "calls_a_loss_safe": LOSES_TEXT.format(8) + ", and calls that safe",
+    "calls_a_loss_safe": LOSES_TEXT.format(8),
     "gives_up_text_of_a_session_that_resumes": (
         "the repair would give up line 8 of a session that resumes"
     ),

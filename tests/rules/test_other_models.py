@@ -27,6 +27,16 @@ def test_a_fallback_model_with_a_small_window_costs_no_turn(cr):
     assert "another model" in result.notes["api-error"]
 
 
+@pytest.mark.parametrize("own_failed", [True, False])
+def test_a_model_that_alone_is_asked_again_and_again_is_no_fallback(cr, own_failed):
+    talk = long_talk(ClawTalk())
+    for _ in range(3):
+        if own_failed:
+            talk.error("429 rate_limit_error")
+        path = refuse(talk, TOO_LONG, "qwen3")
+    assert cr("check", path).faults == (set() if own_failed else {"too-long"})
+
+
 def test_a_small_model_that_the_user_chose_gets_a_shorter_session(cr):
     talk = long_talk(ClawTalk())
     talk.add("model_change", modelId="qwen3")
@@ -69,6 +79,68 @@ def test_many_big_images_stay_if_usage_shows_that_they_were_taken(cr, step, faul
     assert cr("check", talk.save()).faults == faults
 
 
+def test_the_tokens_of_a_parallel_result_do_not_excuse_an_image(cr):
+    talk = Talk(1)
+    talk.user()
+    calls = [talk.call(), talk.call()]
+    for call, content in zip(calls, ["code\n" * 1600, [image(png(9000, 8))]], strict=True):
+        talk.reply(call)[0]["message"]["id"] = "msg_one"
+        talk.result(call, content)
+    talk.reply(tokens=3500)
+    assert cr("check", talk.save()).faults == {"bad-image"}
+
+
+def with_ids(talk, ids, **reply):
+    for id in ids:
+        talk.user()
+        talk.reply(call := talk.call() | {"id": id}, **reply)
+        talk.result(call)
+        talk.reply(**reply)
+    return talk
+
+
+def test_claude_code_forgets_a_reused_id_whatever_the_model(cr):
+    cr.leaves(with_ids(Talk(), ["Bash:0", "Bash:1"], model="kimi-k2").save())
+    cr.mends(
+        path := with_ids(Talk(), ["Bash:0", "Bash:0"], model="kimi-k2").save(), "duplicate-call"
+    )
+    assert path.read_text().count("Bash:0") == 2
+
+
+def test_ids_that_a_gateway_always_spells_so_stay_until_they_are_refused(cr):
+    talk = with_ids(Talk(), ["Bash:0", "Bash:1"])
+    cr.leaves(talk.save())
+    talk.error("API Error: 400 messages.1.content.0.tool_use.id: String should match pattern")
+    cr.mends(talk.save(), "bad-tool-id")
+
+
+def test_foreign_ids_that_pi_did_not_adapt_are_mended(cr):
+    talk = with_ids(ClawTalk(), ["call_0", "call_0"], model="qwen3", api="openai-completions")
+    cr.leaves(talk.save(".pi/agent/sessions/--app--"))
+    talk.error("400 messages.5.content.0: `tool_use` ids must be unique")
+    cr.mends(talk.save(".pi/agent/sessions/--app--"), "duplicate-call")
+
+
+def test_a_plain_result_inside_a_reply_becomes_text_once_it_is_refused(cr):
+    talk = Talk(version="2.1.358")
+    talk.user()
+    call = {"type": "server_tool_use", "id": "call_1", "name": "webReader", "input": {}}
+    result = {"type": "tool_result", "tool_use_id": "call_1", "content": "The page"}
+    talk.reply(call, result, text("Done"), model="glm-4.7")
+    cr.leaves(talk.save())
+    talk.error("API Error: 400 messages.1.content.0.server_tool_use.id: String should match")
+    cr.mends(path := talk.save(), "server-tool-pair")
+    assert "The page" in cr.sent(path) and "tool_result" not in path.read_text()
+
+
+def test_an_empty_failure_stays_with_another_provider(cr):
+    talk = ClawTalk()
+    talk.user()
+    talk.reply(call := talk.call(), model="gpt-5", api="openai-responses")
+    talk.result(call, is_error=True)["message"]["content"] = []
+    cr.leaves(talk.save())
+
+
 def with_gateway_ids(version):
     rollout = Rollout("tools", version)
     configure()
@@ -80,6 +152,11 @@ def with_gateway_ids(version):
 @pytest.mark.parametrize("error", ["400 Budget has been exceeded", "400 No healthy deployment"])
 def test_an_error_about_something_else_leaves_a_gateways_ids(cr, error):
     cr.leaves(with_gateway_ids(NEW).fail(error))
+
+
+def test_an_error_of_another_provider_may_name_the_id(cr):
+    error = "400 Value at 'content.1.member.toolUse.toolUseId' failed to satisfy constraint"
+    cr.mends(with_gateway_ids(NEW).fail(error), "bad-tool-id")
 
 
 def test_a_turn_that_was_cut_off_is_not_one_that_failed_in_silence(cr):
@@ -107,3 +184,4 @@ def test_no_summary_brings_back_what_the_user_withheld(cr, how):
     (summary,) = [record["summary"] for record in load(path) if "summary" in record]
     for notes in summary, cr("export", "-f", "handoff", path).out:
         assert first in notes and "diagnosis" not in notes
+        assert ("[removed]" in notes) == (how == "replaced")

@@ -30,7 +30,7 @@ class _Old(Habits):
 
 
 class _Current(Habits):
-    refuses_big_images = True
+    refuses_big_images = drops_repeated_calls = True
 
     def __init__(self, version: tuple[int, ...]) -> None:
         learnt = [name for name, since in _HARMLESS_SINCE.items() if version >= since]

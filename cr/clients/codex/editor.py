@@ -81,6 +81,9 @@ class CodexEditor(Editor):
         transcript = replay.transcript
         yield compaction(replay, transcript.records[transcript.position(first_kept) - 1], summary)
 
+    def overhead(self, replay: Replay) -> int:
+        return sum(len(copies.said_in(item)) for item in _instructions(replay))
+
     def renamed(self, lines: Iterator[bytes], session: str, old: set[str]) -> Iterator[bytes]:
         for piece in lines:
             for line in piece.splitlines(keepends=True):
@@ -106,15 +109,18 @@ def record_like(like: Json, kind: str, payload: Json) -> Json:
 
 
 def compaction(replay: Replay, after: Record, summary: str, *kept: Json) -> Place:
-    """It keeps the client's opening instructions, which would not be given again."""
     transcript = replay.transcript
-    opening = takewhile(lambda record: not record.is_prompt, replay.order[:_NEAR])
-    notices = [item for r in opening for item in items_of(transcript.own_data(r))]
-    notices = [item for item in notices if is_notice(item) and item not in kept]
+    notices = [item for item in _instructions(replay) if item not in kept]
     history = [*notices, message_item("user", summary), *kept]
     like = transcript.data(transcript.last_node()) | transcript.data(after)
     data = record_like(like, "compacted", {"message": summary, "replacement_history": history})
     return Place(transcript.new_record(encode(data), after), after)
+
+
+def _instructions(replay: Replay) -> list[Json]:
+    """The client's opening ones, which it would not give again."""
+    opening = takewhile(lambda record: not record.is_prompt, replay.order[:_NEAR])
+    return [i for r in opening for i in items_of(replay.transcript.own_data(r)) if is_notice(i)]
 
 
 def _is_start_of(torn: Json, items: list[Json]) -> bool:

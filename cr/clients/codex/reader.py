@@ -10,6 +10,7 @@ from cr.model.reader import Envelope, OnceEach, Reader, ReadLine, Role, total
 from cr.model.record import (
     ASSISTANT,
     BOUNDARY,
+    DAMAGED,
     DELIBERATE,
     ERROR,
     FOREIGN,
@@ -98,7 +99,9 @@ class CodexReader(Reader):
         self, records: list[Record], data_of: Callable[[Record], Json], session: str
     ) -> None:
         # Unless the ordinals start again, a later header came with lines that a fork has copied.
-        owner = next((r.session for r in records if r.kind is HEADER and r.line), None) or session
+        # So did the first, if it stands below damage that has taken the fork's own.
+        first = next((r for r in records if r.line and r.kind in (HEADER, DAMAGED)), None)
+        owner = (first and first.session) or session
         for record in records:
             if record.kind is HEADER and record.id == "0" and record.line:
                 owner = record.session or owner
@@ -187,7 +190,7 @@ class CodexReader(Reader):
 
 
 class _WithoutKeptPrompts(copies.Copies):
-    """The prompts that a compaction keeps were read before it."""
+    """The prompts that a compaction keeps were read before it. A rollback reads as a notice."""
 
     def add(self, lines: Iterator[ReadLine]) -> Iterator[ReadLine]:
         for line in super().add(lines):
@@ -196,6 +199,12 @@ class _WithoutKeptPrompts(copies.Copies):
                 yield number, data | {"payload": {}}, remark
                 if summary := string(payload_of(data).get("message")):
                     yield number, data | {"payload": {"message": summary}}, remark
+            elif data and (event := payload_of(data)).get("type") == "thread_rolled_back":
+                said = (
+                    f"[The user took back this many of the turns above: {event.get('num_turns')}]"
+                )
+                item = {"type": "agent_message", "content": [{"type": "input_text", "text": said}]}
+                yield number, data | {"type": "response_item", "payload": item}, remark
             else:
                 yield line
 

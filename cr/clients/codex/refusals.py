@@ -35,7 +35,7 @@ _UNPAIRED = r"of type 'reasoning' was provided without"
 _BY_OPENAI = rf"input\[\d+\]|Duplicate item found|{_NOT_STORED}|{_UNDECRYPTABLE}"
 
 
-_ABOUT_A_NAME = r"(call|tool_use|item)[_. ]?id|(tool|function)[_. ]?name|\.(id|name)\b"
+_ABOUT_A_NAME = r"(call|tool.?use|item)[_. ]?id|(tool|function)[_. ]?name|[.'`](id|name)\b"
 
 
 def is_refused(case: Case) -> bool:

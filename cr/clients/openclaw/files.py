@@ -20,7 +20,9 @@ from cr.storage.lines import Json, mapping, parse, string
 
 _DIFF_LINE = re.compile(r"([-+ ]) *(\d{1,9}) (.*)", re.DOTALL)
 # What a read ends in if there is more, and what the client leaves where it has cut a result.
-_MORE = re.compile(r"\n\n\[[^\n]{0,200}(?:offset=|more lines|Showing lines)[^\n]{0,200}\]\s*\Z")
+_MORE = re.compile(
+    r"\n\n(?:\[|\.\.\. \()[^\n]{0,200}(?:offset=|more lines|Showing lines)[^\n]{0,200}[\])]\s*\Z"
+)
 _CUT = re.compile(
     r"\[(?:\.\.\. |⚠️ )?[^\n\]\[]{0,60}(?:truncated|omitted|trimmed|cleared)[^\n\]\[]{0,200}\]"
     r"|…\(truncated\)…|\A\[Line \d+ is |\ARead image file|\A\[openclaw\]"
@@ -59,7 +61,9 @@ def _read(path: str, asked: Json, output: str, details: Json) -> Iterator[Read]:
     offset = asked.get("offset") or 1
     more = _MORE.search(output, max(len(output) - 500, 0))
     text = output[: more.start()] if more else output
-    if type(offset) is not int or _CUT.search(text):
+    # More lines than were asked for end in a remark that we do not know.
+    is_odd = type(limit := asked.get("limit")) is int and text.count("\n") > limit > 0
+    if type(offset) is not int or is_odd or _CUT.search(text):
         return
     is_cut = more or mapping(details.get("truncation")).get("truncated")
     total = 0 if is_cut else offset + text.count("\n")

@@ -169,6 +169,9 @@ class PiReader(Reader):
         return next(names, "")
 
     def torn(self, fragment: Json) -> Json | None:
+        if fragment.get("type") == "branch_summary":  # it reaches the model as a user's message
+            said = {"role": "user", "content": fragment.get("summary")}
+            fragment = fragment | {"type": "message", "message": said}
         data = self.without_torn_end({"type": "message"} | fragment, "message", "content")
         return data if data and self.role(data) in (Role.USER, Role.ASSISTANT) else None
 

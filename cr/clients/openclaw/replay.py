@@ -7,6 +7,8 @@ from cr.model.record import BOUNDARY, DAMAGED, LINK, SIDECHAIN, SUMMARY, UNSENT,
 from cr.model.replay import Replay, chain_to
 from cr.model.transcript import Transcript
 
+_FALLBACKS = 4  # models that are tried for one request
+
 
 class PiReplay(Replay):
     def __init__(self, transcript: Transcript, leaf: Record | None = None) -> None:
@@ -30,22 +32,27 @@ class PiReplay(Replay):
         return chain
 
     def is_by_another_model(self, error: Record) -> bool:
-        """OpenClaw falls back on another model for one request, and records no change."""
+        """OpenClaw falls back on another model if its own fails, and records no change."""
         if super().is_by_another_model(error):
             return True
         reply, data_of = self.last_reply, self.transcript.data
         if not reply or super().is_by_another_model(reply):
             return False
-        usual, other = (self.transcript.reader.model(data_of(r)) for r in (reply, error))
-        return bool(usual and other and usual != other)
+        model_of = self.transcript.reader.model
+        usual, other = model_of(data_of(reply)), model_of(data_of(error))
+        # If another model alone is asked again and again, it has become the session's own.
+        is_stand_in = not self.final_errors[1:] or usual in (
+            model_of(data_of(record)) for record in self.final_errors[-_FALLBACKS:]
+        )
+        return bool(usual and other and usual != other) and is_stand_in
 
-    def withheld(self) -> set[Record]:
+    def withheld(self) -> dict[Record, Record | None]:
         """All before a reset, and the entries that an edit hides or replaces."""
         chain = chain_to(self.leaf, self.parents)
         resets = [r.rank for r in chain if r.kind is BOUNDARY and not r.flags & SUMMARY]
         start, sent = max(resets, default=0), set(self.order)
-        edited = {r.group for r in chain if r.kind is LINK and r.group}
-        return {r for r in self.parents if r.id in edited or (r.rank < start and r not in sent)}
+        gone = dict.fromkeys(r for r in self.parents if r.rank < start and r not in sent)
+        return {r: None if e.flags & UNSENT else e for r, e in _latest_edits(chain).items()} | gone
 
     def _plain_list(self) -> list[Record]:
         """Format 1 has no ids: each entry follows the one before."""
@@ -57,12 +64,15 @@ class PiReplay(Replay):
 
     def _with_context_edits(self) -> list[Record]:
         """The latest edit to an entry hides it, or gives it other content."""
-        edits = {r.group: r for r in self.path if r.kind is LINK and r.group}
-        if not edits:
+        if not (latest := _latest_edits(self.path)):
             return self.path
-        latest = {r: edits[r.id] for r in self.path if r.id in edits and r.kind.is_message}
         self.overrides = {r: edit for r, edit in latest.items() if not edit.flags & UNSENT}
         return [r for r in self.path if r not in latest or r in self.overrides]
+
+
+def _latest_edits(chain: list[Record]) -> dict[Record, Record]:
+    edits = {r.group: r for r in chain if r.kind is LINK and r.group}
+    return {r: edits[r.id] for r in chain if r.id in edits and r.kind.is_message} if edits else {}
 
 
 def kept_by_index(transcript: Transcript, boundary: Record) -> Record | None:

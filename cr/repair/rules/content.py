@@ -112,18 +112,18 @@ def bad_results(case: Case) -> Iterator[Finding]:
     for record in case.replay.sent_with(ODD):
         if record.results:
             blocks = case.transcript.blocks(record)
-            results = [_sound_result(b) for b in blocks if type_of(b) == "tool_result"]
+            results = [_sound_result(case, b) for b in blocks if type_of(b) == "tool_result"]
             sound = results + [b for b in blocks if type_of(b) != "tool_result"]
             if sound != blocks:
                 yield Finding("bad-result", record, [SetBlocks(record, sound)])
 
 
-def _sound_result(block: Any) -> Any:
+def _sound_result(case: Case, block: Any) -> Any:
     content = block.get("content")
     block = block | {"tool_use_id": string(block.get("tool_use_id"))}
     if not isinstance(content, str | list | None):
         return block | {"content": [content if type_of(content) else text_block(as_text(content))]}
-    if block.get("is_error") and not content:
+    if block.get("is_error") and not content and case.needs_anthropic_shapes:
         return block | {"content": [text_block("[The tool failed and gave no output]")]}
     return block
 

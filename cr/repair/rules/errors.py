@@ -107,7 +107,7 @@ def _rewind(case: Case) -> list[str]:
     replay = case.replay
     ends = [r for r, after in pairwise(replay.messages) if r.is_model_reply and after.is_prompt]
     return (
-        ["cr-fix", "--leaf", ends[-1].id, case.path]
+        ["cr-fix", "--leaf", ends[-1].id, case.target]
         if ends and ends[-1].id and replay.index
         else []
     )

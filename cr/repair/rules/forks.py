@@ -171,7 +171,7 @@ def _way_back(case: Case, code: str, branch: Branch, resumed: int) -> Finding:
     detail = f"A side branch holds {branch.length} messages"
     detail += f", and the resumed one {resumed} from where the two part"
     detail += f'; its last prompt is "{one_line(prompt, 80)}"' if prompt else ""
-    command = ["cr-fix", "--leaf", branch.tip.id or "", case.path]
+    command = ["cr-fix", "--leaf", branch.tip.id or "", case.target]
     is_note = PROBLEMS[code].effect == NOTE
     return Finding(code, branch.messages[0], detail=detail, note=is_note, command=command)
 
@@ -182,7 +182,7 @@ def chosen_leaf(case: Case) -> Iterator[Finding]:
     if case.wishes.leaf is None or code in case.mended:
         return
     leaf = _named(case.transcript, case.wishes.leaf)
-    if leaf not in replay.order and leaf in replay.parents:
+    if leaf in replay.parents and leaf not in Tree(case.transcript.records).history(replay):
         leaf = descendants(leaf, replay.parents)[-1]
     there = case.repairs.replay(case.transcript, leaf)
     if there.messages != replay.messages:

@@ -6,10 +6,10 @@ from cr.model.blocks import TORN_MARK, text_of
 from cr.model.record import BOOKKEEPING, DAMAGED, LOOSE, POINTER, TORN, Record
 from cr.model.times import just_after
 from cr.repair.case import Case
-from cr.repair.edits import Drop, Edit, SetBytes, place_all
+from cr.repair.edits import Drop, Edit, Link, SetBytes, place_all
 from cr.repair.finding import Finding
 from cr.repair.problems import Risk
-from cr.storage.lines import encode
+from cr.storage.lines import encode, string
 from cr.storage.salvage import WIDE, Piece, salvage
 
 # How many lines away a damaged line's neighbours are looked for.
@@ -68,7 +68,7 @@ class _Run:
         is_whole = all(piece.raw for piece in pieces)
         if not is_whole or b"\0" in line:
             new = self.case.editor.complete(self.case.transcript, old, new)
-        edits = [*place_all(new, old[0]), *map(Drop, old)]
+        edits = [*place_all(new, old[0]), *self._links_past(pieces), *map(Drop, old)]
         finding = Finding(_name(line, pieces, len(old)), old[0], edits, drops=old)
         finding.risk = Risk.NONE if is_whole else Risk.LOW
         # Old clients glue their next record to an open line, and some crash on `null`.
@@ -81,6 +81,14 @@ class _Run:
         else:
             finding.note = True
         return finding
+
+    def _links_past(self, pieces: list[Piece]) -> Iterator[Edit]:
+        """A record that is lost may still name its parent, which need not be the line above."""
+        for piece in pieces:
+            name, parent = map(string, self.case.transcript.reader.link(piece.data or {}))
+            if name and parent and name not in self.known and parent in self.known:
+                children = (r for r in self.children.get(name, ()) if r.kind.is_linked)
+                yield from (Link(child, parent) for child in children if child.id != parent)
 
     def _record_from(self, piece: Piece, near: Record) -> Record | None:
         transcript, raw = self.case.transcript, piece.raw

@@ -3,6 +3,9 @@
 import re
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 from cr.model.blocks import MEDIA_TYPES, text_block, type_of
@@ -73,29 +76,35 @@ def bad_images(case: Case) -> Iterator[Finding]:
     if case.habits.takes_any_size and not is_strict:
         max_size = max_side = sys.maxsize
 
-    def mend(block: Any) -> list[Any] | None:
-        payload = _payload(block) if type_of(block) == "image" else None
-        if payload and len(payload) > max_size:
-            return _note(block, f"it was over {max_size >> 20} MB")
-        return None if payload is None else _mend_image(block, payload, max_side)
+    def flawed(records: list[Record], max_size: int, max_side: int) -> list[Finding]:
+        mend = partial(_mend_image, max_size, max_side)
+        return list(mend_blocks(case, records, "bad-image", mend, Risk.LOW))
 
-    suspects = mend_blocks(case, records, "bad-image", mend, Risk.LOW)
-    found = [finding for finding in suspects if is_many or not was_taken(finding.record)]
+    found = []
+    for finding in flawed(records, max_size, max_side):
+        is_excused = not is_many and was_taken(finding.record)
+        found += flawed([finding.record], sys.maxsize, sys.maxsize) if is_excused else [finding]
     yield from found or _refused(case, "image", BAD_IMAGE, "bad-image")
 
 
 def _test_for_taken(case: Case) -> Callable[[Record], bool]:
     """Whether the provider took a record's images, whatever limits it states, and still answers."""
-    replies = [] if case.error else [r for r in case.replay.messages if r.is_model_reply]
+    answers = [] if case.error else [r for r in case.replay.messages if r.is_model_reply]
+    replies = [[*records] for _, records in groupby(answers, attrgetter("reply"))]
+    starts = [reply[0] for reply in replies]
 
     def was_taken(record: Record) -> bool:
-        at = first_from(replies, record.rank)
-        return 0 < at < len(replies) and took_images(case.transcript, *replies[at - 1 : at + 1])
+        at = first_from(starts, record.rank)
+        return 0 < at < len(starts) and took_images(case.transcript, replies[at - 1], starts[at])
 
     return was_taken
 
 
-def _mend_image(block: Any, payload: str, max_side: int) -> list[Any] | None:
+def _mend_image(max_size: int, max_side: int, block: Any) -> list[Any] | None:
+    if type_of(block) != "image" or (payload := _payload(block)) is None:
+        return None
+    if len(payload) > max_size:
+        return _note(block, f"it was over {max_size >> 20} MB")
     if not (found := measured(_decoded(payload))):
         return _note(block, "it could not be read")
     kind, side = found

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from cr.model.blocks import is_server_result, text_block, type_of
-from cr.model.record import SERVER_TOOL, USER
+from cr.model.blocks import is_server_result, text_block, text_of, type_of
+from cr.model.record import FOREIGN, SERVER_TOOL, USER
 from cr.repair.case import Case
 from cr.repair.complaints import BAD_SERVER_RESULT
 from cr.repair.finding import Finding
@@ -28,10 +28,26 @@ def server_pairs(case: Case) -> Iterator[Finding]:
             return [{key: value for key, value in block.items() if key != "citations"}]
         if call is None or call in sound:
             return None
-        said = string(mapping(block.get("content")).get("text")) or string(block.get("content"))
-        return [text_block(f"[Result of a server tool]\n{said}")] if said.strip() else []
+        return _as_words(
+            string(mapping(content := block.get("content")).get("text")) or string(content)
+        )
 
     yield from mend_blocks(case, records, "server-tool-pair", unpaired, Risk.LOW)
+
+
+def results_in_replies(case: Case) -> Iterator[Finding]:
+    """Some providers write their server tool's result into the reply as a plain result."""
+
+    def mend(block: Any) -> list[Any] | None:
+        return _as_words(text_of([block])) if type_of(block) == "tool_result" else None
+
+    if case.needs_anthropic_shapes:
+        replies = [record for record in case.replay.sent_with(FOREIGN) if record.results]
+        yield from mend_blocks(case, replies, "server-tool-pair", mend, Risk.LOW)
+
+
+def _as_words(result: str) -> list[Any]:
+    return [text_block(f"[Result of a server tool]\n{result}")] if result.strip() else []
 
 
 def _server_id(block: Any) -> str | None:

@@ -70,6 +70,7 @@ def _block_rules() -> list[Rule]:
         media.media_count,
         content.bad_results,
         content.media_in_failures,
+        server_tools.results_in_replies,
         server_tools.server_pairs,
         server_tools.stale_references,
     ]

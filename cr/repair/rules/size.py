@@ -52,7 +52,7 @@ def too_long(case: Case) -> Iterator[Finding]:
     if not (is_refused or is_wished or is_over):
         if size > limit:
             detail += ", unless it runs with a larger window"
-            command = ["cr-fix", "--fit", str(int(limit * TARGET)), case.path]
+            command = ["cr-fix", "--fit", str(int(limit * TARGET)), case.target]
             yield Finding(CODE, replay.messages[0], detail=detail, note=True, command=command)
         return
     cutter = _Cutter(case)
@@ -92,9 +92,8 @@ class _Cutter:
             for record in self.messages
         }
         boundary = case.replay.boundary
-        self.total = int(
-            sum(self.sizes.values()) + (boundary.weight if boundary else 0) / self.density
-        )
+        rest = (boundary.weight if boundary else 0) - case.editor.overhead(case.replay)
+        self.total = int(sum(self.sizes.values()) + rest / self.density)
         self.drops: list[Record] = []
         self.excerpts: dict[Record, Finding] = {}
 

@@ -7,6 +7,7 @@ from cr.model.blocks import type_of
 from cr.model.pairing import is_well_formed
 from cr.model.record import FOREIGN, Record
 from cr.repair.case import Case
+from cr.repair.complaints import BAD_TOOL_ID
 from cr.repair.edits import SetBlocks
 from cr.repair.finding import Finding
 from cr.storage.lines import string
@@ -14,9 +15,12 @@ from cr.storage.lines import string
 
 def tool_ids(case: Case) -> Iterator[Finding]:
     pairing = case.replay.pairing
-    if pairing.has_sound_ids or not case.needs_anthropic_shapes:
+    if pairing.has_sound_ids:
         return
-    renamer = _Renamer(case)
+    is_strict = case.needs_anthropic_shapes and not _are_the_providers_own(case)
+    if not (is_strict or case.habits.drops_repeated_calls):
+        return
+    renamer = _Renamer(case, is_strict)
     suspect = {call for record in pairing.repeated for call in record.calls}
     suspect.update(call for call in pairing.calls if not is_well_formed(call))
     for record in case.replay.messages:
@@ -24,9 +28,17 @@ def tool_ids(case: Case) -> Iterator[Finding]:
             yield from renamer.visit(record)
 
 
+def _are_the_providers_own(case: Case) -> bool:
+    """A gateway may go by the name of a Claude model, and spell all ids in its own way."""
+    calls = case.replay.pairing.calls
+    is_a_habit = len(calls) > 1 and not any(map(is_well_formed, calls))
+    return is_a_habit and all(map(case.was_taken, calls.values()))
+
+
 class _Renamer:
-    def __init__(self, case: Case) -> None:
-        self.case = case
+    def __init__(self, case: Case, is_strict: bool) -> None:
+        self.case, self.is_strict = case, is_strict
+        self.spares_foreign = case.habits.adapts_foreign_ids and not case.ends_in(BAD_TOOL_ID)
         self.taken: set[str] = set()
         # For each id in the file: its calls that await a result, with the id they now have.
         self.waiting: dict[str, list[tuple[Any, str, str, object]]] = {}
@@ -57,8 +69,8 @@ class _Renamer:
             self.code = "duplicate-call"
             return None
         code = ""
-        if not (record.flags & FOREIGN and self.case.habits.adapts_foreign_ids):
-            if not is_well_formed(old):
+        if not (record.flags & FOREIGN and self.spares_foreign):
+            if self.is_strict and not is_well_formed(old):
                 code = "bad-tool-id"
             elif old in self.taken:
                 code = "duplicate-call"

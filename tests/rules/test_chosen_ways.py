@@ -1,0 +1,79 @@
+"""Rewinds, forks and cuts that a person chose, and that a repair has to respect."""
+
+import pytest
+from rollouts import OLD, Rollout, line, marks
+from talk import OTHER, ClawTalk, Talk, markers, put
+
+
+@pytest.mark.parametrize("kind", ["branch_summary", "custom"])
+def test_a_torn_record_at_a_fork_still_names_its_parent(cr, kind):
+    talk = ClawTalk(1)
+    fork = talk.leaf
+    talk.turn()
+    talk.leaf = fork
+    talk.add(kind, summary=f"Tried {talk.mark()} in vain, alas" * (kind != "custom"), more="x" * 9)
+    talk.turn()
+    sent = markers(cr.sent(talk.save()))
+    path = talk.save()
+    path.write_bytes(path.read_bytes().replace(b'xxxx"}', b""))
+    cr.mends(path, "torn-line")
+    assert markers(cr.sent(path)) == sent
+
+
+def test_a_hooks_words_do_not_make_a_rewind_an_accident(cr):
+    talk = Talk()
+    talk.user()
+    fork = talk.reply(tokens=30_100)[0]["uuid"]
+    talk.user("Drop the table")
+    talk.reply(tokens=30_150)
+    talk.leaf = fork
+    talk.add("attachment", attachment={"type": "hook_success", "content": "context " * 75})
+    talk.user("Keep the table")
+    talk.reply(tokens=30_300)
+    cr.leaves(talk.save())
+
+
+@pytest.mark.parametrize("kind", [Talk, ClawTalk])
+def test_the_leaf_may_be_a_turn_that_was_compacted(cr, kind):
+    talk = kind(1)
+    leaf, sent = talk.leaf, markers(talk.dump())
+    talk.turn()
+    talk.compact()
+    talk.turn()
+    cr("fix", "--leaf", leaf, path := talk.save())
+    assert markers(cr.sent(path)) == sent
+
+
+def test_the_last_turns_of_a_session_that_stands_twice_can_be_kept(cr):
+    path = put(Talk(3).dump() * 2)
+    assert cr("fix", "--keep-turns", "1", path).report["action"] == "fixed"
+
+
+def test_a_fork_whose_header_is_torn_keeps_the_lines_that_it_copied(cr):
+    fork = Rollout("tools", OLD)
+    sent, parent = (
+        marks(cr.sent(fork.path)),
+        fork.records[0] | {"payload": fork.header | {"id": OTHER}},
+    )
+
+    def tear(lines):
+        lines[:1] = [lines[0][:60] + b"\n", line(parent)]
+
+    cr.mends(fork.save(tear), "bad-header")
+    assert marks(cr.sent(fork.path)) == sent
+
+
+def test_codexs_own_instructions_come_on_top_of_a_fit(cr):
+    rollout = Rollout()
+    rollout.items("developer")[0]["content"][0]["text"] += " instructions" * 3000
+    for _ in range(6):
+        rollout.say("user", "word " * 1000)
+        rollout.say("assistant", "Done")
+    assert cr("fix", "--fit", "8k", path := rollout.save()).report["action"] == "fixed"
+    cr.leaves(path, "--fit", "8k")
+
+
+def test_an_export_says_where_codex_was_rolled_back(cr):
+    rollout = Rollout("tools", OLD)
+    rollout.add("event_msg", type="thread_rolled_back", num_turns=2)
+    assert "took back this many of the turns above: 2" in cr("export", rollout.save()).out
