@@ -1,3 +1,3 @@
 """The common library of the cr commands."""
 
-__version__ = "2.2.0"
+__version__ = "2.3.0"
