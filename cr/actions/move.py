@@ -163,6 +163,8 @@ def _is_taken(old: str, new: str) -> bool:
     """A move that was cut short leaves one file under both names."""
     if not os.path.lexists(new):
         return False
+    if os.path.realpath(old) == os.path.realpath(new):  # one name, seen through a linked folder
+        return True
     return not (os.path.samestat(os.lstat(old), os.lstat(new)) and os.lstat(old).st_nlink > 1)
 
 

@@ -1,5 +1,8 @@
 """Sessions that a sync tool, git or a rename has left in two versions or under an old name."""
 
+import re
+
+import pytest
 from talk import SESSION, Talk, dump, markers, put
 
 
@@ -41,3 +44,13 @@ def test_a_project_that_is_renamed_twice_is_found_by_its_second_name(cr, home):
     (home / "second").rename(home / "third")
     assert cr("scan", "--project", home / "second").report["session"] == SESSION
     assert cr("scan", "--project", home / "other").reports == []
+
+
+@pytest.mark.posix
+def test_a_move_into_a_link_to_its_own_folder_deletes_nothing(cr, home):
+    path = Talk(1).save()
+    (home / "snapshot").hardlink_to(path)
+    (home / "new").mkdir()
+    path.parent.with_name(re.sub("[^A-Za-z0-9]", "-", str(home / "new"))).symlink_to(path.parent)
+    assert cr("fix", "--move-to", home / "new", path).report["action"] == "refused"
+    assert path.read_bytes() == Talk(1).dump()
