@@ -3,21 +3,23 @@
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache, partial
 from operator import itemgetter
 
 from cr.actions.files import Selection, files_of
+from cr.actions.find import session_at
 from cr.actions.source import Source
 from cr.cli.options import ago
 from cr.cli.output import Output, attempt
 from cr.cli.workers import in_parallel
+from cr.clients.registry import client_named
 from cr.errors import FAILURES, BadUsage, Trouble, explain
 from cr.model.contents import CRLF
 from cr.model.times import seconds
 from cr.safe import inert
 from cr.storage.lines import File, Json, spool
-from cr.storage.session import Session
+from cr.storage.session import SESSION, Session
 from cr.storage.writes import Draft, make_folders, rename
 
 _REPORTED = (
@@ -45,7 +47,7 @@ def recover(options: Json, folder: str, batches: Iterable[list[Session]], output
     output.has_reports = bool(folder)
     with spool(()) as store:
         files = _Files(store, wanted)
-        for batch in batches:
+        for batch in _with_subagents(batches):
             for report in in_parallel(partial(_rebuilt, wanted), batch):
                 if "error" in report:
                     output.emit(report, show=bool(folder))
@@ -64,6 +66,18 @@ def recover(options: Json, folder: str, batches: Iterable[list[Session]], output
         # The partial ones come last, where they are seen.
         for state in sorted(states, key=itemgetter("state")) if folder else ():
             output.emit(_written(state, files.content(state), os.path.abspath(folder)))
+
+
+def _with_subagents(batches: Iterable[list[Session]]) -> Iterator[list[Session]]:
+    """What a subagent wrote is its session's work too."""
+    named: list[Session] = []
+    for batch in batches:
+        named += batch
+        yield batch
+    paths = {session.path for session in named}
+    parents = [s for s in named if s.client and s.kind == SESSION and s.storage.is_file]
+    found = {path: s.client for s in parents for path in client_named(s.client).home.subagents(s)}
+    yield [session_at(path, None, client) for path, client in found.items() if path not in paths]
 
 
 def _moment(options: Json) -> float | None:

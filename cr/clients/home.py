@@ -115,6 +115,10 @@ class Home(ABC):
         names = _archives_in(self, folder).get(session.id, ())
         return (os.path.join(folder, name) for name in names if name != own)
 
+    def subagents(self, session: Session) -> list[str]:
+        """The transcripts of those that it started."""
+        return []
+
     def side_place(self, session: Session, name: str) -> str | None:
         """Where a side file of this name belongs, as a path from the transcript's folder."""
         return name if self.id_in(name) == session.id and self.kind_of(name) == ARCHIVE else None

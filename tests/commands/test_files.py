@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from talk import OTHER, SESSION, ClawTalk, Talk, put
+from talk import OTHER, SESSION, ClawTalk, Talk, dump, put
 
 APP = "/home/dev/app"
 
@@ -82,6 +82,19 @@ def test_a_repair_does_not_make_a_file_with_a_lost_edit_exact(cr, rebuilt):
     path = put(b"".join(lines))
     assert cr("fix", path).report["action"] == "fixed"
     assert rebuilt(path)["a"][0] == "partial"
+
+
+@pytest.mark.parametrize("place", [f"{SESSION}/subagents/agent-1.jsonl", "agent-1.jsonl"])
+def test_what_a_subagent_wrote_is_its_sessions_work(rebuilt, place):
+    work = Work()
+    work.write("a", "old\n")
+    path, count = work.save(), len(work.records)
+    work.write("a", "new\n")
+    put(dump(record | {"isSidechain": True} for record in work.records[count:]), place)
+    stranger = Work(session=OTHER)
+    stranger.write("b", "other\n")
+    put(stranger.dump(), "agent-2.jsonl")
+    assert rebuilt(path) == {"a": ("exact", b"new\n")}
 
 
 def test_pieces_are_never_passed_off_as_the_file(cr, rebuilt):

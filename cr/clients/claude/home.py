@@ -156,6 +156,11 @@ class ClaudeHome(Home):
         if has_changed:
             yield from _subagents_beside(os.path.dirname(session.path)).get(session.id, ())
 
+    def subagents(self, session: Session) -> list[str]:
+        below = files_below(os.path.join(session.path.removesuffix(".jsonl"), "subagents"))
+        beside = _subagents_beside(os.path.dirname(session.path)).get(session.id, [])
+        return beside + [path for path in below if re.search(r"agent-[^/]*\.jsonl$", path)]
+
     def side_place(self, session: Session, name: str) -> str | None:
         if name.startswith("agent-"):
             return f"{session.id}/subagents/{name}"

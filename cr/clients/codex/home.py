@@ -121,10 +121,14 @@ class CodexHome(Home):
             oldest = lineage.header_in(file)
         return ([MISSING] if lineage.base_of(oldest) else []) + found[::-1]
 
+    def subagents(self, session: Session) -> list[str]:
+        home = home_of(session.path)
+        return _below(_subagents(home), session.id) if home else []
+
     def side_files(self, session: Session, has_changed: bool) -> Iterator[str]:
         yield from super().side_files(session, has_changed)
-        if has_changed and (home := home_of(session.path)):
-            yield from _below(_subagents(home), session.id)
+        if has_changed and home_of(session.path):
+            yield from self.subagents(session)
             with suppress(*FAILURES):
                 for path, _ in lineage.ancestors(session.path, lineage.header_at(session.path)):
                     yield path
