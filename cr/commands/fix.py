@@ -104,6 +104,8 @@ def main(options: Json) -> int:
             output.expect(batch)
             for session in batch:
                 (take_back if options["--undo"] else fix)(session, how, output)
+        if how.move_to and not output.count:
+            output.remark("no session to move")
         if output.screen:
             output.screen.facts = {"store": how.store}
     return output.status

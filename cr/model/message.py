@@ -78,6 +78,7 @@ class Message:
         self.time = time
         self.remark = remark
         self.words = words  # of a USER message: what the user typed
+        self.command = ""  # of a NOTICE: the command without arguments that the user typed
         self.data = data  # the record, for what only its client can tell from it
 
 

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 _SUBAGENT = "subagent"
 _USER, _BOUNDARY = Role.USER, Role.BOUNDARY  # quicker to look up, once for each record
+_NOTICE = Role.NOTICE
 _REFUSING = "refusing a tool call"
 _COUNTS = ("messages", "malformed", "oversized", "no_text", "base64_omitted", "tools_omitted")
 
@@ -141,9 +142,12 @@ class Stream:
             if type(parts[0]) is Result:
                 role = Role.TOOL
             elif not (words or has_media):
-                role = Role.NOTICE
+                role = _NOTICE
         time, is_subagent = reader.stamp(data)
-        return Message(role, line, parts, time, remark or _SUBAGENT * is_subagent, words, data)
+        message = Message(role, line, parts, time, remark or _SUBAGENT * is_subagent, words, data)
+        if role is _NOTICE:
+            message.command = reader.bare_command(parts[0].text)
+        return message
 
 
 def _strings_in(value: Any) -> Iterator[str]:

@@ -158,8 +158,11 @@ def _holds_all_work(line: set[Record], records: list[Record]) -> bool:
     return not any(r.kind.is_message and not r.flags & _NO_WORK for r in others)
 
 
-def families(records: list[Record]) -> dict[str, str]:
-    """For each session id with messages, the first id that it is related to by a fork."""
+def families(records: list[Record], known: list[tuple[str | None, str | None]]) -> dict[str, str]:
+    """For each session id with messages, the first id that it is related to by a fork.
+
+    `known` are forks that no link shows, each with the session that it continues.
+    """
     family = {r.session: r.session for r in records
               if r.session and r.kind.is_message and not r.flags & SIDECHAIN}  # fmt: skip
     if len(family) < 2:
@@ -181,4 +184,7 @@ def families(records: list[Record]) -> dict[str, str]:
                 other = previous.session  # a fork whose link is broken just where it begins
             if other and other != record.session and other in family:
                 family[eldest(record.session)] = eldest(other)
+    for fork, other in known:
+        if fork in family and other in family:
+            family[eldest(fork)] = eldest(other)
     return {session: eldest(session) for session in family}

@@ -74,6 +74,7 @@ class Notes:
         self.commits: deque[str] = deque(maxlen=_STEPS_KEPT)
         self.written: deque[tuple[str, str]] = deque(maxlen=30)  # a path, and its new text
         self._samples: deque[tuple[float, str]] = deque(maxlen=_SAMPLES_KEPT)
+        self._command = ""  # the last without arguments, if nothing was said since
         for message in messages:
             self._note(message)
         if self.unanswered >= len(self.talk) and not (self.steps or self.error):
@@ -92,7 +93,10 @@ class Notes:
 
     def _note(self, message: Message) -> None:
         role = message.role
+        self._command = "" if message.words else message.command or self._command
         if role is Role.ASSISTANT:
+            self._say(USER, self._command)  # one that the model answers is a request
+            self._command = ""
             if self.unanswered:
                 self.steps_in_turn = 0
             self.unanswered, self.error = 0, ""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
-from cr.model.record import Record
+from cr.model.record import FOREIGN, Record
 from cr.model.replay import Replay
 from cr.model.transcript import Transcript
 from cr.model.tree import Branch, branches
@@ -193,6 +193,10 @@ class Case:
         """A later request was answered, and none has been rejected since."""
         reply = self.replay.last_reply
         return bool(reply and reply.rank > record.rank) and not self.was_rejected
+
+    def was_adapted(self, record: Record) -> bool:
+        """It is another provider's, and has been sent on since: the client makes it fit."""
+        return bool(record.flags & FOREIGN) and self.was_taken(record)
 
     def summary_of(self, history: list[Record], limit: int = MAX_SUMMARY) -> str:
         """A text that can stand in for these records."""

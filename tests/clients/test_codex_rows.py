@@ -81,6 +81,14 @@ def test_an_exec_run_is_listed_on_request(cr):
     assert sql(STATE, "SELECT source FROM threads") == [("cli",)]
 
 
+def test_one_unhide_removes_both_reasons(cr):
+    thread = Rollout().index()
+    sql(STATE, "UPDATE threads SET source = 'exec'")
+    configure("other", "standin")
+    assert "provider other" in cr("check", thread.path).notes["hidden"]
+    assert cr("fix", "--unhide", thread.path).report["problems"] == []
+
+
 def test_the_screen_is_reset_if_the_file_shrank_and_not_if_it_grew(cr):
     thread = Rollout().index()
     thread.say("user", "More")

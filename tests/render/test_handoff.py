@@ -195,3 +195,13 @@ def test_prompts_alone_are_not_called_unanswered(cr):
     out, sections = handoff(cr, talk.save())
     assert "MARK-0002" in sections["The conversation"] and "MARK-0004" in sections["In flight"]
     assert "no answer" not in out
+
+
+def test_a_command_that_the_model_answered_is_the_goal(cr):
+    talk = Talk()
+    for name in "/clear", "/changelog":
+        talk.user(f"<command-name>{name}</command-name>\n<command-args></command-args>")
+    talk.reply()
+    talk.turn()
+    notes = cr("export", "-f", "handoff", talk.save()).out
+    assert "## Goal\n\n> /changelog" in notes and "/clear" not in notes

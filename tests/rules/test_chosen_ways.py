@@ -2,7 +2,7 @@
 
 import pytest
 from rollouts import OLD, Rollout, line, marks
-from talk import OTHER, ClawTalk, Talk, markers, put
+from talk import OTHER, SAMPLES, SESSION, ClawTalk, Talk, markers, put
 
 
 @pytest.mark.parametrize("kind", ["branch_summary", "custom"])
@@ -77,3 +77,45 @@ def test_an_export_says_where_codex_was_rolled_back(cr):
     rollout = Rollout("tools", OLD)
     rollout.add("event_msg", type="thread_rolled_back", num_turns=2)
     assert "took back this many of the turns above: 2" in cr("export", rollout.save()).out
+
+
+@pytest.mark.parametrize("name", ["2.1.154/compact", "2.1.358/compact", "2.1.358/auto-compact"])
+@pytest.mark.parametrize("left", [0, -12])
+def test_a_boundary_that_is_written_anew_keeps_the_last_exchange(cr, name, left):
+    lines = (SAMPLES / f"claude/{name}.jsonl").read_bytes().splitlines(keepends=True)
+    path = put(b"".join(lines), "copy.jsonl", "elsewhere")
+    sent = cr.sent(path)
+    at = max(at for at, text in enumerate(lines) if b'"subtype":"compact_boundary"' in text)
+    lines[at] = lines[at][:left] + b"\n"
+    path.write_bytes(b"".join(lines))
+    cr.mends(path, "missing-boundary")
+    assert cr.sent(path) == sent
+
+
+def test_a_fork_that_keeps_turns_of_its_parent_through_a_compaction_is_one_session(cr):
+    talk = Talk(2, session=OTHER)
+    kept = talk.records[-1:]
+    talk.session = SESSION
+    talk.compact(kept)["logicalParentUuid"] = "never written"
+    talk.turn()
+    cr.leaves(talk.save())
+
+
+def test_a_lost_notice_after_a_summary_costs_none_of_those_above_it(cr):
+    talk = Talk(2)
+    talk.compact(talk.records[-1:])
+    notices = [talk.add("attachment", attachment={"type": "file", "content": n}) for n in "abc"]
+    talk.turn()
+    talk.records.remove(notices[2])
+    cr.mends(path := talk.save(), "dangling-parent")
+    assert path.read_text().count(notices[1]["uuid"]) == 2
+
+
+def test_a_prompt_that_is_torn_just_after_its_id_is_still_sent(cr):
+    talk = Talk(2)
+    prompt = talk.user("Keep the tests")
+    talk.reply()
+    lines = talk.dump().splitlines(keepends=True)
+    lines[-2] = lines[-2].partition(b',"timestamp"')[0] + b"\n"
+    cr.mends(path := put(b"".join(lines)), "torn-line")
+    assert prompt["message"]["content"] in cr.sent(path)

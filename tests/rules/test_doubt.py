@@ -161,3 +161,11 @@ def test_a_gateway_that_never_signs_takes_its_thinking_back(cr):
         talk.user()
         talk.reply({"type": "thinking", "thinking": "Hm", "signature": ""}, text(talk.mark()))
     cr.leaves(talk.save())
+
+
+def test_removing_progress_records_answers_no_error(cr):
+    talk = Talk(1)
+    talk.add("progress", data={})
+    talk.turn()
+    path = refuse(talk, "messages: text content blocks must be non-empty").save()
+    assert cr("fix", path).faults == {"rejected"}

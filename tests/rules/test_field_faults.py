@@ -213,7 +213,7 @@ def test_another_providers_shapes_are_healthy_until_claude_is_asked(cr):
     talk.result(call)
     talk.reply(text(""), text("Done"), model="kimi-k2")
     cr.leaves(talk.save())
-    talk.turn()
+    talk.error("API Error: 400 messages.1.content.1.tool_use.id: String should match pattern")
     path = talk.save()
     assert cr("check", path).faults == {"bad-tool-id", "bad-signature", "empty-text"}
     cr.mends(path, "bad-tool-id")

@@ -185,3 +185,44 @@ def test_no_summary_brings_back_what_the_user_withheld(cr, how):
     for notes in summary, cr("export", "-f", "handoff", path).out:
         assert first in notes and "diagnosis" not in notes
         assert ("[removed]" in notes) == (how == "replaced")
+
+
+@pytest.mark.parametrize(
+    ("error", "faults"),
+    [
+        ("The input (263000 tokens) is longer than the model's context length", {"too-long"}),
+        ("Context size has been exceeded.", {"too-long"}),
+        ("Input tokens exceed the configured limit of 272000 tokens", {"too-long"}),
+        (
+            "maximum context length is 65536 tokens (61000 of text, 8192 in the output)",
+            {"too-long"},
+        ),
+        ("maximum context length is 65536 tokens (9000 of text, 65536 in the output)", set()),
+        ("'max_tokens' is too large: 32768. The maximum context length is 32768", set()),
+    ],
+)
+def test_only_the_size_of_the_input_is_cured_by_a_cut(cr, error, faults):
+    talk = long_talk(ClawTalk())
+    talk.error(f"400 {error}")
+    assert cr("check", talk.save()).faults == faults
+
+
+@pytest.mark.parametrize("is_answered", [True, False])
+def test_another_providers_reply_stays_if_claude_has_answered_since(cr, is_answered):
+    talk = Talk(version="2.1.358")
+    talk.user()
+    call = {"type": "server_tool_use", "id": "call_1", "name": "webReader", "input": {}}
+    talk.reply(talk.thought() | {"signature": ""}, call, text("Done"), model="glm-4.7")
+    talk.turn()
+    if not is_answered:
+        talk.error("API Error: 400 messages.1.content.1.server_tool_use.id: String should match")
+    faults = set() if is_answered else {"bad-signature", "server-tool-pair"}
+    assert cr("check", talk.save()).faults == faults
+
+
+def test_another_providers_words_for_a_call_without_a_result(cr):
+    talk = Talk(1)
+    talk.user()
+    talk.reply(talk.call())
+    talk.error("API Error: 400 'tool_calls' must be followed by tool messages")
+    cr.mends(talk.save(), "open-call")

@@ -1,10 +1,10 @@
 """Mend a compaction that has lost its boundary, summary or kept turns."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 
 from cr.clients.claude.editor import BOUNDARY_METADATA, line_before, new_boundary, new_summary
-from cr.clients.claude.replay import ClaudeReplay, Segment, replay_of
+from cr.clients.claude.replay import ClaudeReplay, Segment, is_old, replay_of
 from cr.model.record import BOUNDARY, LINK, SIDECHAIN, SUMMARY, Record
 from cr.model.replay import chain_to
 from cr.model.tree import Tree
@@ -27,9 +27,19 @@ def missing_boundary(case: Case) -> Iterator[Finding]:
     last_said = next((r for r in reversed(earlier) if r.kind is not LINK), None)
     is_cut = top.parent and not replay.parents[top]
     if is_first and top.parent and is_cut and last_said and last_said.kind is not BOUNDARY:
-        boundary = new_boundary(transcript, top, top.parent, earlier[-1].id)
+        kept = [] if is_old(transcript) else _last_exchange(replay, earlier)
+        metadata = _preserving(BOUNDARY_METADATA, kept, summary.id or "")
+        boundary = new_boundary(transcript, top, top.parent, earlier[-1].id, metadata)
         edits = [Place(boundary, line_before(transcript, top)), *_hang_below(replay, summary)]
         yield Finding("missing-boundary", summary, edits)
+
+
+def _last_exchange(replay: ClaudeReplay, earlier: list[Record]) -> list[Record]:
+    """Only the lost boundary said what was kept. Mostly it is the last reply and all after it."""
+    above = set(earlier)
+    sent = [record for record in replay.order if record in above]
+    last = next((r.reply for r in reversed(sent) if r.is_model_reply), None)
+    return [*dropwhile(lambda record: record.reply != last, sent)]
 
 
 def _hang_below(replay: ClaudeReplay, summary: Record) -> Iterator[Edit]:
@@ -118,7 +128,8 @@ def _ends_of_span(
 
 
 def _preserving(metadata: Json, held: list[Record], anchor: str) -> Json:
-    names = [record.id for record in held]
+    if not (names := [record.id for record in held]):
+        return metadata
     span = {"headUuid": names[0], "anchorUuid": anchor, "tailUuid": names[-1]}
     listed = {"anchorUuid": anchor, "uuids": names, "allUuids": names}
     return metadata | {"preservedSegment": span, "preservedMessages": listed}

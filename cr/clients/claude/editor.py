@@ -126,11 +126,17 @@ def _envelope(like: Json) -> Json:
     return {key: like[key] for key in _ENVELOPE if key in like}
 
 
-def new_boundary(transcript: Transcript, near: Record, name: str, after: str | None) -> Record:
+def new_boundary(
+    transcript: Transcript,
+    near: Record,
+    name: str,
+    after: str | None,
+    metadata: Json = BOUNDARY_METADATA,
+) -> Record:
     data = {"parentUuid": None, "logicalParentUuid": after}
     data |= _envelope(transcript.own_data(near))
     data |= {"type": "system", "subtype": "compact_boundary", "content": "Conversation compacted"}
-    rest = {"uuid": name, "level": "info", "compactMetadata": BOUNDARY_METADATA}
+    rest = {"uuid": name, "level": "info", "compactMetadata": metadata}
     return transcript.new_record(encode(data | rest), near)
 
 

@@ -56,9 +56,10 @@ class _Listing:
             command = ["codex", "unarchive", row.thread]
             yield Finding("hidden", WHOLE_FILE, detail="It is archived", command=command)
         elif facts.get("source") == "exec":
-            yield self._setting(
-                row, "hidden", "The picker leaves out codex exec runs", source="cli"
-            )
+            values = {"source": "cli"} | ({"model_provider": current} if is_other else {})
+            detail = "The picker leaves out codex exec runs"
+            detail += f", and some versions all that is not of the provider {current}" * is_other
+            yield self._setting(row, "hidden", detail, **values)
         elif is_other:
             detail = f"Some versions list only the sessions of {current}, and it is of {provider}"
             yield self._setting(row, "hidden", detail, model_provider=current)

@@ -5,9 +5,10 @@ a - b - c - compaction (keeps from b) - d - edit (hides c)       sent: summary, 
 
 from cr.model.record import BOUNDARY, DAMAGED, LINK, SIDECHAIN, SUMMARY, UNSENT, Record
 from cr.model.replay import Replay, chain_to
+from cr.model.times import seconds
 from cr.model.transcript import Transcript
 
-_FALLBACKS = 4  # models that are tried for one request
+_ONE_REQUEST = 600  # seconds in which all models have been tried
 
 
 class PiReplay(Replay):
@@ -41,9 +42,9 @@ class PiReplay(Replay):
         model_of = self.transcript.reader.model
         usual, other = model_of(data_of(reply)), model_of(data_of(error))
         # If another model alone is asked again and again, it has become the session's own.
-        is_stand_in = not self.final_errors[1:] or usual in (
-            model_of(data_of(record)) for record in self.final_errors[-_FALLBACKS:]
-        )
+        since = (seconds(error.time) or 0) - _ONE_REQUEST
+        lately = (data_of(r) for r in self.final_errors if (seconds(r.time) or 0) >= since)
+        is_stand_in = not self.final_errors[1:] or usual in map(model_of, lately)
         return bool(usual and other and usual != other) and is_stand_in
 
     def withheld(self) -> dict[Record, Record | None]:

@@ -26,7 +26,7 @@ from cr.repair.problems import PROBLEMS
 _NO_ANSWER = {
     "accidental-branch", "line-order", "stale-leaf", "hidden", "no-final-newline", "missing-row",
     "stale-path", "empty-preview", "stale-screen", "fork-offset", "missing-ordinal",
-    "provider-gone",
+    "provider-gone", "progress-records",
 }  # fmt: skip
 
 

@@ -9,7 +9,7 @@ from cr.repair.case import Case
 from cr.repair.edits import Drop, Edit, Link, SetBytes, place_all
 from cr.repair.finding import Finding
 from cr.repair.problems import Risk
-from cr.storage.lines import encode, string
+from cr.storage.lines import encode
 from cr.storage.salvage import WIDE, Piece, salvage
 
 # How many lines away a damaged line's neighbours are looked for.
@@ -64,11 +64,13 @@ class _Run:
                 yield self._finding(old, line, pieces)
 
     def _finding(self, old: list[Record], line: bytes, pieces: list[Piece]) -> Finding:
-        new = [record for piece in pieces if (record := self._record_from(piece, old[0]))]
+        found = [self._record_from(piece, old[0]) for piece in pieces]
+        new = [record for record in found if record]
+        lost = [piece for piece, record in zip(pieces, found, strict=True) if not record]
         is_whole = all(piece.raw for piece in pieces)
         if not is_whole or b"\0" in line:
             new = self.case.editor.complete(self.case.transcript, old, new)
-        edits = [*place_all(new, old[0]), *self._links_past(pieces), *map(Drop, old)]
+        edits = [*place_all(new, old[0]), *self._links_past(lost), *map(Drop, old)]
         finding = Finding(_name(line, pieces, len(old)), old[0], edits, drops=old)
         finding.risk = Risk.NONE if is_whole else Risk.LOW
         # Old clients glue their next record to an open line, and some crash on `null`.
@@ -85,7 +87,9 @@ class _Run:
     def _links_past(self, pieces: list[Piece]) -> Iterator[Edit]:
         """A record that is lost may still name its parent, which need not be the line above."""
         for piece in pieces:
-            name, parent = map(string, self.case.transcript.reader.link(piece.data or {}))
+            lost = Record(0, 0, 0)
+            self.case.transcript.reader.describe(lost, piece.data or {})
+            name, parent = lost.id, lost.parent
             if name and parent and name not in self.known and parent in self.known:
                 children = (r for r in self.children.get(name, ()) if r.kind.is_linked)
                 yield from (Link(child, parent) for child in children if child.id != parent)

@@ -9,7 +9,7 @@ rather the last of the notices that hang from that message. A parallel result go
 
 from collections.abc import Iterable, Iterator
 
-from cr.model.record import ASSISTANT, BOUNDARY, LINK, SIDECHAIN, UNKNOWN, Record
+from cr.model.record import ASSISTANT, BOUNDARY, LINK, SIDECHAIN, SUMMARY, UNKNOWN, Record
 from cr.model.replay import Parents, Replay
 
 
@@ -70,6 +70,10 @@ class _Reattacher:
                 self.lanes.setdefault(side, []).append(record)
             elif parent := self.parents[record]:
                 self.last_notice[parent] = record
+                # The replay hangs a summary's notices below the turns that were kept.
+                named = self.index.get(record.parent, parent)
+                if named.flags & SUMMARY and record not in self.broken:
+                    self.last_notice[named] = record
         return self.parents
 
     def _lane(self, record: Record, session: str | None, side: int) -> list[Record]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import filterfalse
 from typing import Any
 
 from cr.model.blocks import is_server_result, text_block, text_of, type_of
@@ -20,7 +21,7 @@ def server_pairs(case: Case) -> Iterator[Finding]:
         return
     is_refused = case.ends_in(BAD_SERVER_RESULT)
     sound = set() if is_refused else _sound_pairs(case)
-    records = case.replay.messages if is_refused else records
+    records = case.replay.messages if is_refused else [*filterfalse(case.was_adapted, records)]
 
     def unpaired(block: Any) -> list[Any] | None:
         call = _server_id(block)
@@ -42,7 +43,7 @@ def results_in_replies(case: Case) -> Iterator[Finding]:
         return _as_words(text_of([block])) if type_of(block) == "tool_result" else None
 
     if case.needs_anthropic_shapes:
-        replies = [record for record in case.replay.sent_with(FOREIGN) if record.results]
+        replies = [r for r in case.replay.sent_with(FOREIGN) if r.results and not case.was_taken(r)]
         yield from mend_blocks(case, replies, "server-tool-pair", mend, Risk.LOW)
 
 

@@ -24,7 +24,9 @@ def mixed_sessions(case: Case) -> Iterator[Finding]:
     is_whole_file = len(replay.records) == len(transcript.records)
     if len(seen) < 2 and (is_whole_file or transcript.session in seen):
         return
-    family = families(transcript.records)
+    kept = {record.session for record in replay.spliced}
+    forks = [(replay.boundary.session, other) for other in kept] if replay.boundary else []
+    family = families(transcript.records, forks)
     if len(set(family.values())) < 2:
         return
     resumed = replay.leaf.session if replay.leaf else None

@@ -39,6 +39,7 @@ def bad_signatures(case: Case) -> Iterator[Finding]:
         never_signs = found and len(found) == len(case.replay.sent_with(THINKING)) > 1
         for finding in found:
             finding.note |= bool(never_signs) and case.was_taken(found[0].record)
+            finding.note |= case.was_adapted(finding.record)
             yield finding
 
 

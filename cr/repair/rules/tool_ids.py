@@ -32,7 +32,7 @@ def _are_the_providers_own(case: Case) -> bool:
     """A gateway may go by the name of a Claude model, and spell all ids in its own way."""
     calls = case.replay.pairing.calls
     is_a_habit = len(calls) > 1 and not any(map(is_well_formed, calls))
-    return is_a_habit and all(map(case.was_taken, calls.values()))
+    return is_a_habit and any(map(case.was_taken, calls.values()))
 
 
 class _Renamer:
@@ -70,7 +70,7 @@ class _Renamer:
             return None
         code = ""
         if not (record.flags & FOREIGN and self.spares_foreign):
-            if self.is_strict and not is_well_formed(old):
+            if self.is_strict and not (is_well_formed(old) or self.case.was_adapted(record)):
                 code = "bad-tool-id"
             elif old in self.taken:
                 code = "duplicate-call"
