@@ -137,11 +137,18 @@ class Repair:
         fields["risk"] = vet(plan, source.repairs().habits(plan.transcript)).name.lower()
         if plan.other_sessions and not source.session.storage.is_file:
             raise Refusal("it holds several sessions. Take them apart with cr-split --output DIR")
-        session = source.session
-        if may_hold_its_start(shelf_of(store_folder(self.options.store), session), session):
+        self._refuse_to_cut_off(source.session)
+        refuse_if_unsafe(source.session, source.stat)
+
+    def _refuse_to_cut_off(self, session: Session) -> None:
+        """A repair would make a fork stand alone, and no later restore could tie it again."""
+        try:
+            shelf = shelf_of(store_folder(self.options.store), session)
+        except FAILURES:  # a repair that keeps no backup needs no store
+            return
+        if may_hold_its_start(shelf, session):
             command = shell_command(["cr-backup", "--restore", session.path])
             raise Refusal(f"the file with its first turns is gone. Bring it back first: {command}")
-        refuse_if_unsafe(session, source.stat)
 
     def _write(self, source: Source, plan: Plan) -> None:
         session, transcript = source.session, plan.transcript

@@ -47,12 +47,14 @@ def recover(options: Json, folder: str, batches: Iterable[list[Session]], output
     output.has_reports = bool(folder)
     with spool(()) as store:
         files = _Files(store, wanted)
-        for batch in _with_subagents(batches):
+        for batch, is_named in _with_subagents(batches):
             for report in in_parallel(partial(_rebuilt, wanted), batch):
-                if "error" in report:
+                if "error" not in report:
+                    files.add(report)
+                elif is_named:
                     output.emit(report, show=bool(folder))
                 else:
-                    files.add(report)
+                    output.remark(f"{report['path']}: skipped: {report['error']}")
         states = files.chosen()
         for name in wanted.names:
             if not any(Selection([name], None, False).includes(state["file"]) for state in states):
@@ -68,16 +70,16 @@ def recover(options: Json, folder: str, batches: Iterable[list[Session]], output
             output.emit(_written(state, files.content(state), os.path.abspath(folder)))
 
 
-def _with_subagents(batches: Iterable[list[Session]]) -> Iterator[list[Session]]:
-    """What a subagent wrote is its session's work too."""
+def _with_subagents(batches: Iterable[list[Session]]) -> Iterator[tuple[list[Session], bool]]:
+    """What a subagent wrote is its session's work too. Each batch says whether it was named."""
     named: list[Session] = []
     for batch in batches:
         named += batch
-        yield batch
+        yield batch, True
     paths = {session.path for session in named}
     parents = [s for s in named if s.client and s.kind == SESSION and s.storage.is_file]
     found = {path: s.client for s in parents for path in client_named(s.client).home.subagents(s)}
-    yield [session_at(path, None, client) for path, client in found.items() if path not in paths]
+    yield [session_at(path, None, found[path]) for path in found if path not in paths], False
 
 
 def _moment(options: Json) -> float | None:
@@ -112,12 +114,15 @@ class _Files:
         self.states: dict[str, Json] = {}
         self.changed: set[str] = set()
         self.with_crlf: set[str] = set()
+        self.last_exact: dict[str, str] = {}
 
     def add(self, report: Json) -> None:
         for state in report.pop("files"):
             path, content = state["file"], state.pop("content")
             if state["is_changed"]:
                 self.changed.add(path)
+            exact = state["as_of"] if state.get("state") == "exact" else state.get("last_exact")
+            self.last_exact[path] = max(exact or "", self.last_exact.get(path, ""))
             if state.get("ends") == CRLF:
                 self.with_crlf.add(path)
             if path not in self.states or self._rank(state) > self._rank(self.states[path]):
@@ -137,7 +142,11 @@ class _Files:
     def chosen(self) -> list[Json]:
         """A file that was only read has to be asked for by name."""
         paths = sorted(self.states if self.wanted.names else self.changed)
-        return [self.states[path] for path in paths if "span" in self.states[path]]
+        states = [self.states[path] for path in paths if "span" in self.states[path]]
+        for state in states if not self.wanted.is_start else ():
+            if state["state"] != "exact" and (exact := self.last_exact[state["file"]]):
+                state["last_exact"] = exact  # another session may have had it whole
+        return states
 
     def content(self, state: Json) -> bytes:
         self.store.seek(state["span"][0])

@@ -74,10 +74,10 @@ def says(error: str, pattern: str) -> bool:
 
 
 def _leaves_no_room_for_input(error: str) -> bool:
-    """A setting asks for about as much output as the window holds, which no cut can cure."""
+    """A setting gives most of the window to the output, which a cut to half of it cannot cure."""
     asked, limit = re.search(_OUTPUT_SIZE, error), re.search(LIMIT, error)
-    most = min(int(limit[1]) * 0.9, _HUGE_OUTPUT) if limit else _HUGE_OUTPUT
-    return bool(asked and int(asked[asked.lastindex or 0]) >= most)
+    most = int(limit[1]) // 2 if limit else _HUGE_OUTPUT
+    return bool(asked and int(asked[asked.lastindex or 0]) > most)
 
 
 def is_about_the_file(error: str) -> bool:

@@ -97,6 +97,18 @@ def test_what_a_subagent_wrote_is_its_sessions_work(rebuilt, place):
     assert rebuilt(path) == {"a": ("exact", b"new\n")}
 
 
+def test_a_subagents_fragment_points_to_its_sessions_whole_file(cr):
+    work = Work()
+    whole = work.write("a", "one\ntwo\n")
+    path, count = work.save(), len(work.records)
+    work.edit("a", "two", "2", line=2)
+    put(dump(record | {"isSidechain": True} for record in work.records[count:]), "agent-1.jsonl")
+    put(bytes(99), f"{SESSION}/subagents/agent-2.jsonl")
+    result = cr("export", "-f", "files", "-o", "out", path)
+    assert (result.status, result.report["last_exact"]) == (0, whole)
+    assert cr("export", "--file", "a", "--at", whole, path).out == "one\ntwo\n"
+
+
 def test_pieces_are_never_passed_off_as_the_file(cr, rebuilt):
     work = Work()
     work.read("a", "three\nfour", line=3, total=9)

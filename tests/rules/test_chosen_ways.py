@@ -119,3 +119,16 @@ def test_a_prompt_that_is_torn_just_after_its_id_is_still_sent(cr):
     lines[-2] = lines[-2].partition(b',"timestamp"')[0] + b"\n"
     cr.mends(path := put(b"".join(lines)), "torn-line")
     assert prompt["message"]["content"] in cr.sent(path)
+
+
+def test_a_new_boundary_does_not_keep_what_filled_the_window(cr):
+    talk = Talk(1)
+    talk.user()
+    last = talk.use(talk.call(), "giant " * 20_000)
+    talk.now = lambda: last["timestamp"]
+    boundary = talk.compact()
+    talk.turn(0)
+    talk.records.remove(boundary)
+    assert "giant" in cr.sent(path := talk.save())
+    cr.mends(path, "missing-boundary")
+    assert "giant" not in cr.sent(path)

@@ -198,6 +198,7 @@ def test_no_summary_brings_back_what_the_user_withheld(cr, how):
             {"too-long"},
         ),
         ("maximum context length is 65536 tokens (9000 of text, 65536 in the output)", set()),
+        ("'max_tokens' is too large: 131072. The maximum context length is 262144", {"too-long"}),
         ("'max_tokens' is too large: 32768. The maximum context length is 32768", set()),
     ],
 )

@@ -5,13 +5,15 @@ from itertools import dropwhile, pairwise
 
 from cr.clients.claude.editor import BOUNDARY_METADATA, line_before, new_boundary, new_summary
 from cr.clients.claude.replay import ClaudeReplay, Segment, is_old, replay_of
-from cr.model.record import BOUNDARY, LINK, SIDECHAIN, SUMMARY, Record
+from cr.model.record import BOUNDARY, ERROR, LINK, SIDECHAIN, SUMMARY, Record
 from cr.model.replay import chain_to
 from cr.model.tree import Tree
 from cr.repair.case import Case
 from cr.repair.edits import Edit, Link, Place, SetData, set_fields
 from cr.repair.finding import Finding
 from cr.storage.lines import Json, mapping
+
+_MOST_KEPT = 50_000  # characters
 
 
 def missing_boundary(case: Case) -> Iterator[Finding]:
@@ -39,7 +41,10 @@ def _last_exchange(replay: ClaudeReplay, earlier: list[Record]) -> list[Record]:
     above = set(earlier)
     sent = [record for record in replay.order if record in above]
     last = next((r.reply for r in reversed(sent) if r.is_model_reply), None)
-    return [*dropwhile(lambda record: record.reply != last, sent)]
+    kept = [*dropwhile(lambda record: record.reply != last, sent)]
+    # One that failed, or is large, may be the very reason for the compaction.
+    is_modest = sum(record.weight for record in kept) < _MOST_KEPT
+    return kept if is_modest and not any(record.flags & ERROR for record in kept) else []
 
 
 def _hang_below(replay: ClaudeReplay, summary: Record) -> Iterator[Edit]:
