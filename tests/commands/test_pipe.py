@@ -157,7 +157,11 @@ def test_a_closed_pipe_ends_the_work_quietly(cr):
 def test_ctrl_c_leaves_no_worker():
     argv = ["cr-check", "--jobs", "2", *many(400)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(argv, **pipes, start_new_session=True) as process:
+
+    def heed():  # a shell's background jobs inherit an ignored SIGINT
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    with subprocess.Popen(argv, **pipes, start_new_session=True, preexec_fn=heed) as process:
         for _ in range(5):
             process.stdout.readline()
         os.killpg(process.pid, signal.SIGINT)
