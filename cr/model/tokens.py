@@ -164,10 +164,8 @@ def took_images(transcript: Transcript, before: list[Record], reply: Record) -> 
     asked = [record for each in [*before[1:], reply] for record in _asked(transcript, each)]
     count = sum(len(transcript.media(record)) for record in asked if record.flags & MEDIA)
     most = sum(_most_tokens(transcript, record) for record in asked)
-    earlier, (own, _) = (
-        usage(transcript, before[-1]),
-        transcript.reader.usage(transcript.data(reply)),
-    )
+    earlier = usage(transcript, before[-1])
+    own, _ = transcript.reader.usage(transcript.data(reply))
     return bool(count and earlier) and own - earlier > most - count * (MEDIA_TOKENS - _BIG_IMAGE)
 
 

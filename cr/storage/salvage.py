@@ -11,8 +11,6 @@ from cr.storage.lines import Json, encode, mapping, parse
 MAX_FALSE_STARTS = 200
 MAX_BAD_TOKENS = 50
 
-WIDE = b'{\0"\0'  # how a record starts in UTF-16
-
 _LENIENT = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
 _OPENING = r'\{\s*"[A-Za-z_]+"\s*:'
 _RECORD_START = rb'\0*\{ *("|\r?$)'
@@ -37,12 +35,16 @@ def salvage[Item](
     lines = [*map(bytes_of, run)]
     at = 0
     while at < len(lines):
-        is_wide = lines[at].lstrip(b"\xff\xfe").startswith(WIDE)
+        is_wide = starts_in_utf16(lines[at])
         end = len(lines) if is_wide else at + _split_record(lines, at, is_record)
         joined = b"".join(lines[at:end])
         parts = _narrowed(joined) if is_wide else [joined]
         yield run[at:end], joined, [piece for part in parts for piece in _pieces(part, is_record)]
         at = end
+
+
+def starts_in_utf16(line: bytes) -> bool:
+    return line.lstrip(b"\xff\xfe").startswith(b'{\0"\0')
 
 
 def _narrowed(text: bytes) -> list[bytes]:

@@ -28,12 +28,16 @@ def test_a_restore_takes_back_a_repair_that_had_to_guess(cr, kind, harm, share):
     assert (cr("check", path).status, cr("backup", "--missing").out) == (0, "")
 
 
-def test_the_turns_since_such_a_repair_stay(cr):
-    talk = Talk(3)
+def saved_cut_and_repaired(cr, talk):
     cr("backup", path := talk.save())
     whole = talk.dump()
     path.write_bytes(whole[: whole.index(b"MARK-0007") + 9])
     cr("fix", path)
+    return path, whole
+
+
+def test_the_turns_since_such_a_repair_stay(cr):
+    path, whole = saved_cut_and_repaired(cr, Talk(3))
     later = Talk(session=OTHER, first_marker=100)
     later.session, later.leaf = SESSION, cr.sh(f"tail -1 {path}").report["uuid"]
     later.now = lambda: "2026-06-01T00:00:00.000Z"
@@ -127,11 +131,7 @@ def test_a_session_that_pi_began_again_in_its_emptied_file_is_joined(cr):
 
 
 def test_the_stump_of_a_torn_line_gives_way_to_the_whole_one(cr):
-    talk = ClawTalk(3)
-    cr("backup", path := talk.save())
-    whole = talk.dump()
-    path.write_bytes(whole[: whole.index(b"MARK-0007") + 9])
-    cr("fix", path)
+    path, whole = saved_cut_and_repaired(cr, ClawTalk(3))
     lines = path.read_bytes().splitlines(keepends=True)
     path.write_bytes(b"".join(lines[:2] + lines[4:]))
     cr.sh(BRING_BACK)

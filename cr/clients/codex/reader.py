@@ -216,7 +216,7 @@ def said_items(data: Json) -> list[Json]:
 
 def _failure(event: Json) -> str:
     kind = event.get("type")
-    error = event.get("error") if kind == "task_complete" else event if kind == "error" else None
+    error = event.get("error") if kind == COMPLETE else event if kind == "error" else None
     return string(mapping(error).get("message")) if error else ""
 
 

@@ -10,7 +10,7 @@ from cr.repair.edits import Drop, Edit, Link, SetBytes, place_all
 from cr.repair.finding import Finding
 from cr.repair.problems import Risk
 from cr.storage.lines import encode
-from cr.storage.salvage import WIDE, Piece, salvage
+from cr.storage.salvage import Piece, salvage, starts_in_utf16
 
 # How many lines away a damaged line's neighbours are looked for.
 NEAR = 50
@@ -128,7 +128,7 @@ class _Run:
 
 def _name(line: bytes, pieces: list[Piece], line_count: int) -> str:
     if b"\0" in line:
-        return "wrong-encoding" if line.lstrip(b"\xff\xfe").startswith(WIDE) else "nul-bytes"
+        return "wrong-encoding" if starts_in_utf16(line) else "nul-bytes"
     if line_count > 1:
         return "split-line"
     if line.lstrip().startswith(b"{") and any(p.is_mended or not p.raw for p in pieces):

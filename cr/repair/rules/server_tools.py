@@ -29,9 +29,8 @@ def server_pairs(case: Case) -> Iterator[Finding]:
             return [{key: value for key, value in block.items() if key != "citations"}]
         if call is None or call in sound:
             return None
-        return _as_words(
-            string(mapping(content := block.get("content")).get("text")) or string(content)
-        )
+        content = block.get("content")
+        return _as_words(string(mapping(content).get("text")) or string(content))
 
     yield from mend_blocks(case, records, "server-tool-pair", unpaired, Risk.LOW)
 
